@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "headrace/batch.hpp"
+#include "headrace/request.hpp"
+#include "headrace/segment.hpp"
+#include "headrace/size.hpp"
+
+namespace headrace {
+
+class Platform;
+class Transport;
+
+namespace detail {
+class Runtime;
+}
+
+struct EngineOptions {
+  /// The transports that may be used, best first. Empty means all of them.
+  std::vector<std::string> transports{};
+  /// The most memory to use for staging and bouncing, at least 1 MiB. It is taken on demand.
+  std::uint64_t staging_bytes = 256 * kMiB;
+  /// The most threads that copy to and from the page cache, for the host and for each accelerator.
+  /// Zero means as many as the process has CPUs, up to 16.
+  unsigned threads = 0;
+  /// Transports and platforms from outside the library. They come before the built-in ones.
+  std::vector<std::shared_ptr<Transport>> extra_transports{};
+  std::vector<std::shared_ptr<Platform>> extra_platforms{};
+};
+
+/// Whether a transport, a platform or a kernel feature can be used here.
+struct Diagnosis {
+  /// "transport", "platform" or "system".
+  std::string kind;
+  std::string name;
+  bool usable = false;
+  /// What was found, or why it cannot be used.
+  std::string detail;
+  /// How to mend it. Empty if there is nothing to mend.
+  std::string remedy;
+};
+
+/// Keeps memory registered. Destroy it before the memory is freed.
+using Registration = std::shared_ptr<const void>;
+
+/// Moves bytes between memory and segments. All methods but assignment may be called from many
+/// threads at once. Engines share no state, and an idle one uses no CPU.
+class Engine {
+ public:
+  /// Throws `invalid_argument` for a bad option, and `unsupported` if no transport is usable.
+  explicit Engine(const EngineOptions& options = {});
+  Engine(Engine&& other) noexcept = default;
+  /// Closes the engine that is replaced.
+  Engine& operator=(Engine&& other) noexcept;
+  ~Engine();
+
+  /// Opens `file:///path`, a plain path, or `block:///dev/name?offset=&size=`.
+  Segment open(std::string_view name, Mode mode = Mode::read,
+               const OpenOptions& options = {}) const;
+
+  /// Starts any number of requests, on any of this engine's segments.
+  ///
+  /// If one is wrong in itself, this throws and none starts: a range outside its segment
+  /// (`out_of_range`), a write to a read-only one (`read_only`), or a destination that overlaps
+  /// another request's range (`invalid_argument`).
+  Batch submit(std::span<const Request> requests, const BatchOptions& options = {}) const;
+  Batch submit(std::initializer_list<Request> requests, const BatchOptions& options = {}) const;
+
+  /// Spares direct I/O on this host memory the pinning of its pages for each request, as far as the
+  /// limit on locked memory allows. Never required, and accelerator memory is accepted.
+  [[nodiscard]] Registration register_memory(void* memory, std::uint64_t size) const;
+
+  /// Closes every segment, which waits for its requests, runs the remaining callbacks, and stops
+  /// the engine's threads.
+  void close() const;
+
+ private:
+  detail::Runtime& runtime() const;
+
+  std::shared_ptr<detail::Runtime> runtime_;
+};
+
+/// Probes every built-in transport and platform, and the kernel features that speed depends on.
+std::vector<Diagnosis> diagnose();
+
+/// The library's version, such as "0.1.0".
+std::string_view version();
+
+}  // namespace headrace

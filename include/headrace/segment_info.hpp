@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace headrace {
+
+enum class SegmentKind : std::uint8_t { file, block };
+
+/// "file" or "block", as in a segment's name.
+std::string_view to_string(SegmentKind kind);
+
+enum class Mode : std::uint8_t {
+  /// "r"
+  read,
+  /// "r+": an existing file or device.
+  read_write,
+  /// "w": a new or empty file, preallocated to `OpenOptions::size` and filled with zeros.
+  create,
+};
+
+/// Reads "r", "r+" or "w". Throws `invalid_argument` for anything else.
+Mode parse_mode(std::string_view text);
+
+enum class Cache : std::uint8_t {
+  /// "auto": on a file, read what is cached from the page cache, and do the rest directly. On a
+  /// device, always direct.
+  automatic,
+  /// "bypass": direct I/O wherever it is possible.
+  bypass,
+  /// "use": everything through the page cache.
+  use,
+};
+
+/// Reads "auto", "bypass" or "use". Throws `invalid_argument` for anything else.
+Cache parse_cache(std::string_view text);
+
+struct OpenOptions {
+  /// The size of the file that `Mode::create` makes. Other modes refuse it.
+  std::optional<std::uint64_t> size{};
+  /// Allows `Mode::create` to empty a file, and writing to a device that has a signature.
+  bool overwrite = false;
+  /// Refuses unaligned requests with `misaligned`, where they would be bounced.
+  bool strict_alignment = false;
+  Cache cache = Cache::automatic;
+};
+
+/// A segment's name, taken apart.
+struct SegmentName {
+  SegmentKind kind = SegmentKind::file;
+  std::string path;
+  /// The range that `?offset=&size=` selects. With no size it runs to the end.
+  std::uint64_t offset = 0;
+  std::optional<std::uint64_t> size{};
+
+  /// Reads `file:///path`, `block:///path?offset=1GiB&size=4GiB` or a plain path.
+  /// Throws `invalid_argument` or `unsupported`.
+  static SegmentName parse(std::string_view name);
+};
+
+/// Why a transport does or does not serve a segment.
+struct RouteChoice {
+  std::string transport;
+  /// Empty for the transport that was chosen.
+  std::string passed_over_because;
+};
+
+/// What is known of a segment at the time of asking.
+struct SegmentInfo {
+  std::string name;
+  SegmentKind kind = SegmentKind::file;
+  std::uint64_t size = 0;
+  /// What offsets and lengths, and what addresses, must be multiples of to avoid a bounce.
+  std::uint32_t alignment = 0;
+  std::uint32_t memory_alignment = 0;
+  bool direct_io = false;
+  /// Who uses the device, such as "its partition nvme1n1p2 is mounted at /home".
+  std::vector<std::string> users;
+  /// What is on the device, such as "ext4 file system".
+  std::vector<std::string> signatures;
+  /// The bytes of a file that are in the page cache, if the kernel tells.
+  std::optional<std::uint64_t> cached_bytes{};
+  /// The transport that serves it, and the verdict on each one in order of preference.
+  std::string transport;
+  std::vector<RouteChoice> route;
+};
+
+}  // namespace headrace
