@@ -1,0 +1,116 @@
+#include "staging/chunk_pool.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "base/pages.hpp"
+#include "headrace/size.hpp"
+
+namespace headrace::detail {
+namespace {
+
+constexpr std::uint64_t kMinStagingBytes = kMiB;
+/// No less than the largest sector or page.
+constexpr std::uint64_t kMinChunkBytes = 64 * kKiB;
+
+}  // namespace
+
+StagingBudget::StagingBudget(std::uint64_t bytes)
+    : chunk_bytes_(
+          std::clamp<std::uint64_t>(std::bit_floor(bytes / 32), kMinChunkBytes, kMaxChunkBytes)),
+      slab_bytes_(
+          std::clamp<std::uint64_t>(std::bit_floor(bytes / 64), chunk_bytes_, 2 * kHugePageBytes)),
+      slabs_left_(static_cast<std::int64_t>((bytes - bytes / 8) / slab_bytes_)) {
+  if (bytes < kMinStagingBytes) {
+    throw Error(Code::invalid_argument,
+                fmt::format("staging memory of {} is too little: give at least {}",
+                            format_size(bytes), format_size(kMinStagingBytes)));
+  }
+}
+
+bool StagingBudget::take_slab(bool first) {
+  if (slabs_left_.fetch_sub(1) > 0 || first) return true;
+  return_slab();
+  return false;
+}
+
+void StagingBudget::return_slab() { slabs_left_.fetch_add(1); }
+
+void ReturnChunk::operator()(Chunk* chunk) const { chunk->pool->release(chunk); }
+
+ChunkLease ChunkPool::try_acquire(Waiter* waiter) {
+  std::unique_lock lock(mutex_);
+  ChunkLease chunk = take(lock);
+  if (!chunk && waiter != nullptr) waiters_.add(*waiter);
+  return chunk;
+}
+
+ChunkLease ChunkPool::acquire() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    if (ChunkLease chunk = take(lock)) return chunk;
+    changed_.wait(lock);
+  }
+}
+
+void ChunkPool::clear() {
+  const std::lock_guard lock(mutex_);
+  free_.clear();
+  slabs_.clear();
+}
+
+ChunkLease ChunkPool::take(std::unique_lock<std::mutex>& lock) {
+  if (free_.empty() && can_grow_ && !growing_ && budget_.take_slab(slabs_.empty())) grow(lock);
+  if (free_.empty()) return nullptr;
+  ChunkLease chunk(free_.back());
+  free_.pop_back();
+  return chunk;
+}
+
+void ChunkPool::grow(std::unique_lock<std::mutex>& lock) {
+  growing_ = true;
+  lock.unlock();
+  Slab slab;
+  std::exception_ptr failure;
+  try {
+    slab = make_slab();
+  } catch (const Error&) {
+    failure = std::current_exception();
+  }
+  lock.lock();
+  growing_ = false;
+  changed_.notify_all();
+  waiters_.poke_all();
+  if (failure) {
+    budget_.return_slab();
+    if (slabs_.empty()) std::rethrow_exception(failure);
+    can_grow_ = false;  // The chunks that exist will do, only more slowly.
+    return;
+  }
+  for (Chunk& chunk : slab.chunks) free_.push_back(&chunk);
+  slabs_.push_back(std::move(slab));
+}
+
+ChunkPool::Slab ChunkPool::make_slab() {
+  Slab slab;
+  slab.memory = map_pages(budget_.slab_bytes(), device_.numa_node());
+  const std::span memory(slab.memory.get(), budget_.slab_bytes());
+  slab.pin = device_.pin(memory);
+  for (std::size_t at = 0; at < memory.size(); at += budget_.chunk_bytes()) {
+    const std::span chunk = memory.subspan(at, budget_.chunk_bytes());
+    slab.chunks.push_back({this, chunk.data(), device_.make_copier(chunk)});
+  }
+  on_new_slab_(memory);
+  return slab;
+}
+
+void ChunkPool::release(Chunk* chunk) {
+  const std::lock_guard lock(mutex_);
+  free_.push_back(chunk);
+  changed_.notify_one();
+  waiters_.poke_all();
+}
+
+}  // namespace headrace::detail

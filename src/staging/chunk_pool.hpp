@@ -1,0 +1,99 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "base/wait_list.hpp"
+#include "headrace/platform.hpp"
+
+namespace headrace::detail {
+
+/// The staging memory that all of an engine's pools share.
+class StagingBudget {
+ public:
+  /// Throws `invalid_argument` if `bytes` is too small to work with.
+  explicit StagingBudget(std::uint64_t bytes);
+
+  std::size_t chunk_bytes() const { return chunk_bytes_; }
+  /// Pools grow by this much at a time.
+  std::size_t slab_bytes() const { return slab_bytes_; }
+
+  /// Takes a slab's worth. A pool's first is never refused: an eighth of the budget is kept for it.
+  bool take_slab(bool first);
+  void return_slab();
+
+ private:
+  std::size_t chunk_bytes_;
+  std::size_t slab_bytes_;
+  std::atomic<std::int64_t> slabs_left_;
+};
+
+class ChunkPool;
+
+/// Pinned memory, and the means to copy between it and one device.
+struct Chunk {
+  ChunkPool* pool;
+  std::byte* data;
+  std::unique_ptr<Copier> copier;
+};
+
+struct ReturnChunk {
+  void operator()(Chunk* chunk) const;
+};
+
+using ChunkLease = std::unique_ptr<Chunk, ReturnChunk>;
+
+/// The chunks of one device. Pinning is slow, so it starts empty, grows on demand, and keeps what
+/// it has. Any thread may call it.
+class ChunkPool {
+ public:
+  using SlabListener = std::function<void(std::span<std::byte>)>;
+
+  ChunkPool(Device& device, StagingBudget& budget, SlabListener on_new_slab)
+      : device_(device), budget_(budget), on_new_slab_(std::move(on_new_slab)) {}
+
+  /// Null if every chunk is in use; `waiter`, if any, is then poked when one returns. Throws only
+  /// if the pool cannot get its first slab.
+  ChunkLease try_acquire(Waiter* waiter = nullptr);
+
+  /// Blocks until there is a chunk. The caller must hold none.
+  ChunkLease acquire();
+
+  /// Frees all memory. No chunk may be out.
+  void clear();
+
+ private:
+  friend ReturnChunk;
+
+  struct Slab {
+    std::shared_ptr<std::byte> memory;
+    std::shared_ptr<void> pin;
+    std::vector<Chunk> chunks;
+  };
+
+  ChunkLease take(std::unique_lock<std::mutex>& lock);
+  void grow(std::unique_lock<std::mutex>& lock);
+  Slab make_slab();
+  void release(Chunk* chunk);
+
+  Device& device_;
+  StagingBudget& budget_;
+  SlabListener on_new_slab_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  WaitList waiters_;
+  std::vector<Slab> slabs_;
+  /// A stack, because the chunk that was used last is the likeliest to be in a CPU's cache.
+  std::vector<Chunk*> free_;
+  bool growing_ = false;
+  bool can_grow_ = true;
+};
+
+}  // namespace headrace::detail
