@@ -1,0 +1,64 @@
+#include "headrace/engine.hpp"
+
+#include <fmt/core.h>
+
+#include "runtime/admission.hpp"
+#include "runtime/runtime.hpp"
+
+namespace headrace {
+
+Engine::Engine(const EngineOptions& options)
+    : runtime_(std::make_shared<detail::Runtime>(options)) {}
+
+Engine& Engine::operator=(Engine&& other) noexcept {
+  const Engine replaced(std::move(*this));
+  runtime_ = std::move(other.runtime_);
+  return *this;
+}
+
+Engine::~Engine() {
+  close();
+  if (runtime_ && runtime_->process().forked()) detail::abandon_after_fork(std::move(runtime_));
+}
+
+Segment Engine::open(std::string_view name, Mode mode, const OpenOptions& options) const {
+  return Segment(runtime().open(name, mode, options));
+}
+
+Batch Engine::submit(std::span<const Request> requests, const BatchOptions& options) const {
+  detail::Admission admission(runtime(), options, requests.size());
+  const Segment* handle = nullptr;
+  detail::OpenSegment* segment = nullptr;
+  for (const Request& request : requests) {
+    if (request.segment == nullptr) {
+      throw Error(Code::invalid_argument,
+                  fmt::format("request {} has no segment", &request - requests.data()));
+    }
+    if (std::exchange(handle, request.segment) != request.segment) segment = &handle->state();
+    admission.add(*segment, request);
+  }
+  return admission.launch();
+}
+
+Batch Engine::submit(std::initializer_list<Request> requests, const BatchOptions& options) const {
+  return submit(std::span(requests.begin(), requests.size()), options);
+}
+
+Registration Engine::register_memory(void* memory, std::uint64_t size) const {
+  return runtime().register_memory({static_cast<std::byte*>(memory), size});
+}
+
+void Engine::close() const {
+  // A copy, because a callback that runs meanwhile may destroy this handle.
+  const std::shared_ptr<detail::Runtime> runtime = runtime_;
+  if (runtime && !runtime->process().forked()) runtime->close();
+}
+
+detail::Runtime& Engine::runtime() const {
+  if (!runtime_) throw Error(Code::invalid_argument, "the engine handle was moved from");
+  return *runtime_;
+}
+
+std::string_view version() { return HEADRACE_VERSION; }
+
+}  // namespace headrace

@@ -1,0 +1,190 @@
+#include "runtime/admission.hpp"
+
+#include <fmt/core.h>
+
+#include <limits>
+#include <numeric>
+
+#include "base/align.hpp"
+#include "runtime/gate.hpp"
+#include "runtime/open_segment.hpp"
+#include "runtime/overlap.hpp"
+#include "runtime/planner.hpp"
+#include "runtime/runtime.hpp"
+#include "runtime/scheduler.hpp"
+
+namespace headrace::detail {
+namespace {
+
+constexpr std::size_t kMaxRequests = std::numeric_limits<std::uint32_t>::max();
+
+bool fits(std::uint64_t offset, std::uint64_t length, std::uint64_t size) {
+  return offset <= size && length <= size - offset;
+}
+
+[[noreturn]] void refuse(Code code, const OpenSegment& segment, std::string_view why) {
+  throw Error(code, fmt::format("{}: {}", segment.facts().name, why));
+}
+
+}  // namespace
+
+Admission::Admission(Runtime& runtime, const BatchOptions& options, std::size_t requests)
+    : options_(options) {
+  runtime.require_usable();
+  if (requests > kMaxRequests) {
+    throw Error(Code::invalid_argument,
+                fmt::format("a batch holds at most {} requests, not {}", kMaxRequests, requests));
+  }
+  batch_ = std::make_shared<BatchState>(runtime.shared_from_this(), options);
+  batch_->entries.resize(requests);
+}
+
+void Admission::add(OpenSegment& segment, const Request& request) {
+  Group& group = group_for(segment, domain_of(segment, request.memory, request.length), request.op);
+  Job& job = *group.job;
+  if (job.count != added_ || !job.order.empty()) {
+    if (job.order.empty()) {  // So far it was the whole batch.
+      job.order.resize(job.count);
+      std::iota(job.order.begin(), job.order.end(), 0U);
+    }
+    job.order.push_back(static_cast<std::uint32_t>(added_));
+  }
+  append(group, added_++, request);
+}
+
+void Admission::add_pieces(OpenSegment& segment, Op op, std::span<std::byte> buffer,
+                           const Pieces& pieces) {
+  const std::size_t count = pieces.offsets.size();
+  const bool one_length = pieces.lengths.size() == 1;
+  if (pieces.buffer_offsets.size() != count || (!one_length && pieces.lengths.size() != count)) {
+    refuse(Code::invalid_argument, segment,
+           fmt::format("{} offsets, {} lengths and {} buffer offsets do not match: give one of "
+                       "each for every piece, or a single length",
+                       count, pieces.lengths.size(), pieces.buffer_offsets.size()));
+  }
+  Group& group = group_for(segment, domain_of(segment, buffer.data(), buffer.size()), op);
+  for (std::size_t i = 0; i < count; ++i) {
+    const std::uint64_t length = pieces.lengths[one_length ? 0 : i];
+    const std::uint64_t at = pieces.buffer_offsets[i];
+    if (!fits(at, length, buffer.size())) [[unlikely]] {
+      refuse(
+          Code::out_of_range, segment,
+          fmt::format("piece {}, {} bytes at buffer offset {}, does not fit a buffer of {} bytes",
+                      i, length, at, buffer.size()));
+    }
+    append(group, i, {op, false, nullptr, buffer.data() + at, length, pieces.offsets[i]});
+  }
+}
+
+Batch Admission::launch() {
+  batch_->jobs.remove_if([](const Job& job) { return job.bytes == 0; });
+  refuse_overlaps(*batch_);
+  for (Job& job : batch_->jobs) order_for_merging(job);
+  Gate gate = record_gate(*batch_, options_.stream);
+
+  batch_->arm(options_.deadline);
+  if (gate.empty()) {
+    start(batch_);
+  } else {
+    start_after(std::move(gate), batch_);
+  }
+  return Batch(std::move(batch_));
+}
+
+Domain& Admission::domain_of(const OpenSegment& segment, const void* memory, std::uint64_t length) {
+  const std::uintptr_t begin = address_of(memory);
+  if ((memory == nullptr && length > 0) || begin + length < begin) {
+    refuse(Code::invalid_argument, segment,
+           fmt::format("{} bytes at address {} are not valid memory", length, memory));
+  }
+  const auto* bytes = static_cast<const std::byte*>(memory);
+  Domain& domain = *range_around(bytes).domain;
+  // An allocator may have mapped one buffer in several parts.
+  while (!domain.is_host && begin + length > range_.end) {
+    const std::uint64_t held = range_.end - begin;
+    if (range_around(bytes + held).domain == &domain) continue;
+    refuse(Code::invalid_argument, segment,
+           fmt::format("{} bytes at address {} run past the end of their {} allocation, which has "
+                       "{} from there",
+                       length, memory, domain.platform->name(), held));
+  }
+  return domain;
+}
+
+const OwnedRange& Admission::range_around(const std::byte* address) {
+  const std::uintptr_t at = address_of(address);
+  if (range_.begin <= at && at < range_.end) return range_;
+  if (range_.domain != nullptr) ranges_by_end_.try_emplace(range_.end, range_);
+  const auto known = ranges_by_end_.upper_bound(at);
+  const bool hit = known != ranges_by_end_.end() && known->second.begin <= at;
+  return range_ = hit ? known->second : batch_->runtime().domains().locate(address);
+}
+
+Admission::Group& Admission::group_for(OpenSegment& segment, Domain& domain, Op op) {
+  if (const Job* last = group_.job) {
+    if (last->segment.get() == &segment && &last->domain == &domain && last->op == op)
+      return group_;
+    other_groups_[{last->segment.get(), &last->domain, last->op}] = group_;
+    const auto known = other_groups_.find({&segment, &domain, op});
+    if (known != other_groups_.end()) return group_ = known->second;
+  }
+  if (&segment.runtime() != &batch_->runtime()) {
+    refuse(Code::invalid_argument, segment, "the segment was opened by another engine");
+  }
+  Job& job = batch_->jobs.emplace_front(*batch_, segment.shared_from_this(), domain, op,
+                                        segment.enter(op));
+  if (op == Op::write) segment.require_writable("write");
+  // A write must not grow a file that somebody has shrunk, while a read would only fail later.
+  return group_ = {&job, op == Op::write ? segment.current_size() : segment.known_size()};
+}
+
+inline void Admission::append(Group& group, std::size_t index, const Request& request) {
+  Job& job = *group.job;
+  if (!fits(request.offset, request.length, group.size) || job.segment->strict_alignment())
+      [[unlikely]] {
+    check_closely(group, index, request);
+  }
+  const bool checksum = request.checksum || options_.checksum;
+  batch_->entries[index] = {static_cast<std::byte*>(request.memory),
+                            request.offset,
+                            request.length,
+                            0,
+                            Buffering::none,
+                            checksum,
+                            job.segment->route().transport};
+  job.any_checksum |= checksum;
+  job.bytes += request.length;
+  ++job.count;
+}
+
+void Admission::check_closely(Group& group, std::size_t index, const Request& request) const {
+  OpenSegment& segment = *group.job->segment;
+  const auto refuse_request = [&](Code code, std::string_view why) {
+    refuse(code, segment,
+           fmt::format("cannot {} {} bytes at offset {}{}: {}",
+                       request.op == Op::read ? "read" : "write", request.length, request.offset,
+                       batch_->entries.size() > 1 ? fmt::format(" (request {})", index) : "", why));
+  };
+  if (!fits(request.offset, request.length, group.size)) group.size = segment.current_size();
+  if (!fits(request.offset, request.length, group.size)) {
+    const bool growable = request.op == Op::write && segment.facts().kind == SegmentKind::file;
+    refuse_request(Code::out_of_range, fmt::format("its size is {} bytes{}", group.size,
+                                                   growable ? "; resize it first" : ""));
+  }
+  if (!segment.strict_alignment() || request.length == 0) return;
+
+  const StorageFacts& facts = segment.facts();
+  const auto require = [&](const char* what, std::uint64_t value, std::uint32_t alignment,
+                           bool hex) {
+    if (is_aligned(value, alignment)) return;
+    refuse_request(
+        Code::misaligned,
+        fmt::format("the {} {} is not a multiple of {}, as strict_alignment requires", what,
+                    hex ? fmt::format("{:#x}", value) : std::to_string(value), alignment));
+  };
+  require("offset", request.offset, facts.alignment, false);
+  require("length", request.length, facts.alignment, false);
+  require("address", address_of(request.memory), facts.memory_alignment, true);
+}
+
+}  // namespace headrace::detail

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "runtime/job_queue.hpp"
+#include "runtime/parcel.hpp"
+
+namespace headrace::detail {
+
+/// Runs parcels that only copy to or from the page cache. That takes CPU time and no waiting, so it
+/// is spread over threads, which start on demand. Any thread may call it.
+class CopyWorkers {
+ public:
+  CopyWorkers(unsigned limit, int numa_node) : limit_(limit), numa_node_(numa_node) {}
+  CopyWorkers(const CopyWorkers&) = delete;
+  CopyWorkers& operator=(const CopyWorkers&) = delete;
+  ~CopyWorkers() { stop(); }
+
+  unsigned limit() const { return limit_; }
+
+  /// Queues a parcel, and the rest of its job if `with_job`.
+  void post(ParcelPtr parcel, bool with_job);
+
+  /// Runs a parcel on the calling thread, unless that would have to wait.
+  void run_here(ParcelPtr parcel);
+
+  /// Ends the threads. No parcel may be left.
+  void stop();
+
+ private:
+  void work();
+  ParcelPtr take(bool block);
+
+  const unsigned limit_;
+  const int numa_node_;
+
+  std::mutex mutex_;
+  std::condition_variable woken_;
+  JobQueue jobs_;
+  std::deque<ParcelPtr> parcels_;
+  std::vector<std::thread> threads_;
+  /// Sleeping threads that have not been called for, and calls that no thread has answered yet.
+  unsigned idle_ = 0;
+  unsigned calls_ = 0;
+  bool stopping_ = false;
+};
+
+}  // namespace headrace::detail

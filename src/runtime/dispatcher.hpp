@@ -1,0 +1,92 @@
+#pragma once
+
+#include <array>
+#include <deque>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "base/wait_list.hpp"
+#include "headrace/transport.hpp"
+#include "runtime/job_queue.hpp"
+#include "runtime/parcel.hpp"
+
+namespace headrace::detail {
+
+/// Takes parcels through one channel, within a window for each direction. A read holds its place
+/// for the whole latency of the medium, so writes must not take the places that reads need.
+///
+/// It blocks nowhere but in the channel's `poll`. Its lane calls it from one thread at a time.
+class Dispatcher {
+ public:
+  /// What the channel must be able to hold.
+  static const unsigned kChannelDepth;
+
+  /// `waiter` is poked when something that a parcel lacked may have come free.
+  Dispatcher(std::unique_ptr<Channel> channel, Waiter& waiter);
+  Dispatcher(const Dispatcher&) = delete;
+  Dispatcher& operator=(const Dispatcher&) = delete;
+  ~Dispatcher();
+
+  Channel& channel() const { return *channel_; }
+
+  bool empty() const;
+  bool holds(const BatchState& batch) const { return shares_.contains(&batch); }
+  bool has_room(Op op) const;
+
+  /// Whether there is work that goes on only as `turn` is called.
+  bool has_backlog() const;
+
+  /// Queues a parcel, and the rest of its job if `with_job`.
+  void add(ParcelPtr parcel, bool with_job);
+
+  /// Tries again the parcels that lacked something, and drops those whose batch was stopped.
+  void reconsider();
+
+  /// Sends what fits, waits up to `timeout` for something to end, and moves that on.
+  void turn(Channel::Timeout timeout);
+
+ private:
+  struct Flight;
+
+  /// One batch's part in this channel.
+  struct Share {
+    std::unique_ptr<SubBatch> sub_batch;
+    std::size_t parcels = 0;
+    bool canceled = false;
+  };
+
+  struct Window {
+    std::deque<ParcelPtr> waiting;
+    JobQueue jobs;
+    std::size_t slices = 0;
+    std::uint64_t bytes = 0;
+  };
+
+  Window& window(Op op) { return windows_[static_cast<std::size_t>(op)]; }
+  void fill(Op op);
+  void admit(ParcelPtr parcel);
+  void advance(Flight& flight);
+  bool acquire(Flight& flight);
+  void read_edges(Flight& flight);
+  void issue(Flight& flight);
+  void retire(Flight& flight);
+  void collect_slices(Channel::Timeout timeout);
+  bool collect_copies();
+
+  std::unique_ptr<Channel> channel_;
+  Waiter& waiter_;
+  std::array<Window, 2> windows_;
+  std::unordered_map<const BatchState*, Share> shares_;
+  /// Flights are reused, with the memory of their vectors.
+  std::vector<std::unique_ptr<Flight>> flights_;
+  std::vector<Flight*> spare_;
+  /// Waiting for the fence or a chunk, and for an accelerator's copy.
+  std::vector<Flight*> lacking_;
+  std::vector<Flight*> copying_;
+  std::vector<Slice*> ended_;
+  /// Slices were submitted since the channel was last polled.
+  bool unsent_ = false;
+};
+
+}  // namespace headrace::detail

@@ -1,0 +1,269 @@
+#include "runtime/planner.hpp"
+
+#include <algorithm>
+
+#include "base/align.hpp"
+#include "base/radix_sort.hpp"
+#include "headrace/size.hpp"
+#include "runtime/domain.hpp"
+#include "runtime/open_segment.hpp"
+#include "segment/page_cache.hpp"
+
+namespace headrace::detail {
+namespace {
+
+/// Runs of this length gain too little from merging further to pay for a sort.
+constexpr std::uint64_t kLongRunBytes = 256 * kKiB;
+/// Below this, bouncing a whole run is cheaper than giving its aligned part an I/O of its own.
+constexpr std::uint64_t kWorthAnIoBytes = 64 * kKiB;
+/// The least that is worth waking another thread for.
+constexpr std::uint64_t kMinCopyParcelBytes = 128 * kKiB;
+
+/// Neighbouring bytes of a segment, from the cursor on.
+struct Run {
+  std::uint64_t length = 0;
+  /// How many of the first bytes lie in memory that direct I/O can use as it is.
+  std::uint64_t aligned_length = 0;
+  /// It goes on beyond what the parcel has room for.
+  bool clipped = false;
+};
+
+/// Fills one parcel.
+class Planner {
+ public:
+  Planner(const JobRef& job, Cursor& cursor)
+      : job_(*job),
+        entries_(job_.batch.entries.data()),
+        facts_(job_.segment->facts()),
+        cache_(job_.segment->page_cache()),
+        now_(cache_ != nullptr ? PageCache::tick() : 0),
+        chunk_bytes_(job_.domain.chunk_bytes),
+        // A job of a few megabytes is spread over all the threads that copy.
+        copy_bytes_(std::min(
+            chunk_bytes_, std::max(job_.bytes / job_.domain.workers.limit(), kMinCopyParcelBytes))),
+        cursor_(cursor),
+        parcel_(std::make_unique<Parcel>(job)) {}
+
+  ParcelPtr fill() {
+    const std::size_t expected = std::min(job_.count - cursor_.position, kMaxCopyPieces);
+    parcel_->pieces.reserve(expected);
+    parcel_->extents.reserve(std::min<std::size_t>(expected, 256));
+    while (cursor_.left > 0 && has_room() && add_extent()) {
+    }
+    return std::move(parcel_);
+  }
+
+ private:
+  const Entry& entry(std::size_t position) const { return entries_[job_.request(position)]; }
+
+  bool has_room() const {
+    if (parcel_->pieces.size() == kMaxCopyPieces || used_ >= chunk_bytes_) return false;
+    return parcel_->copies_only ? used_ < copy_bytes_
+                                : parcel_->extents.size() < kMaxTransportExtents;
+  }
+
+  /// False if the next extent belongs in another parcel. The first one always fits.
+  bool add_extent() {
+    while (entry(cursor_.position).length == 0) ++cursor_.position;
+    Extent extent;
+    extent.offset = facts_.base + entry(cursor_.position).offset + cursor_.skip;
+    const Run run = measure(chunk_bytes_ - used_);
+    const bool shaped = shape_buffered(extent, run) || shape_direct(extent, run);
+    if (!shaped) return false;
+
+    const bool patch = job_.op == Op::write && extent.padded();
+    if (extent.path != Path::copy && parcel_->extents.size() >= kMaxTransportExtents) return false;
+    if ((patch || parcel_->patches) && parcel_->collides_with(extent)) return false;
+    if (job_.op == Op::write && extent.path == Path::direct && cache_ != nullptr) {
+      cache_->forget(extent.offset, extent.length);
+    }
+
+    if (extent.path == Path::direct) used_ = align_up(used_, facts_.memory_alignment);
+    extent.chunk_offset = static_cast<std::uint32_t>(used_);
+    used_ += extent.io_length();
+    parcel_->staged |= extent.staged;
+    parcel_->copies_only &= extent.path == Path::copy;
+    parcel_->patches |= patch;
+    take_pieces(extent);
+    parcel_->extents.push_back(std::move(extent));
+    return true;
+  }
+
+  Run measure(std::uint64_t room) const {
+    Run run;
+    const std::uint64_t limit = std::min(room, cursor_.left);
+    std::size_t pieces = parcel_->pieces.size();
+    std::uint64_t skip = cursor_.skip;
+    const std::uint64_t begin = entry(cursor_.position).offset + skip;
+    for (std::size_t position = cursor_.position; run.length < cursor_.left; ++position, skip = 0) {
+      const Entry& next = entry(position);
+      if (next.length == 0) continue;
+      if (next.offset + skip != begin + run.length) break;
+      const std::uint64_t length = std::min(next.length - skip, limit - run.length);
+      run.clipped = length == 0 || pieces++ == kMaxCopyPieces;
+      if (run.clipped) break;
+      if (run.aligned_length == run.length &&
+          is_aligned(address_of(next.memory) + skip, facts_.memory_alignment)) {
+        run.aligned_length += align_down(length, facts_.alignment);
+      }
+      run.length += length;
+      run.clipped = length < next.length - skip;
+      if (run.clipped) break;
+    }
+    return run;
+  }
+
+  /// False if the run is for direct I/O.
+  bool shape_buffered(Extent& extent, const Run& run) {
+    const bool read = job_.op == Op::read;
+    const bool has_direct = facts_.direct_fd >= 0;
+    if (cache_ == nullptr || (has_direct && !read)) return false;
+
+    const std::uint64_t length =
+        parcel_->copies_only ? std::min(run.length, copy_bytes_ - used_) : run.length;
+    const bool cached = cache_->knows() && cache_->holds(extent.offset, length, now_);
+    if (has_direct && !cached && cache_->knows()) return false;
+
+    // Where the kernel does not say what is cached, large reads are spread over threads, which is
+    // right if it is, and small ones go to the transport, which is right either way.
+    const bool copy = cached || !read || (!cache_->knows() && job_.bytes > kMinCopyParcelBytes);
+    extent.path = copy ? Path::copy : Path::buffered;
+    extent.length = static_cast<std::uint32_t>(length);
+    extent.staged = !job_.domain.is_host;
+    extent.buffering = !has_direct ? facts_.buffering
+                       : cached    ? Buffering::cached
+                                   : Buffering::residency_unknown;
+    parcel_->instant &= cached;
+    return true;
+  }
+
+  /// False if there is no room for it.
+  bool shape_direct(Extent& extent, const Run& run) const {
+    const std::uint64_t unit = job_.op == Op::read ? facts_.alignment : facts_.write_unit;
+    const std::uint64_t head = extent.offset & (unit - 1);
+    const std::uint64_t start = std::min(align_up(used_, facts_.memory_alignment), chunk_bytes_);
+    const std::uint64_t room = align_down(chunk_bytes_ - start, unit);
+    std::uint64_t end = std::min(head + run.length, room);  // From the start of the first unit.
+    if (run.clipped || end < head + run.length) {
+      if (end < unit && !parcel_->extents.empty()) return false;
+      if (end >= unit) end = align_down(end, unit);
+    }
+
+    const bool host = job_.domain.is_host;
+    if (job_.op == Op::write && facts_.buffered_fd >= 0) {
+      // On a file, padding could make it grow, and would race with other processes.
+      if (head != 0 || end < unit) {
+        extent.path = Path::buffered;
+        extent.buffering = Buffering::partial_page;
+        extent.length = static_cast<std::uint32_t>(std::min(end, unit) - head);
+        extent.staged = !host;
+        return true;
+      }
+      end = align_down(end, unit);
+    }
+
+    const std::uint64_t as_it_is = align_down(std::min(run.aligned_length, end), unit);
+    const bool zero_copy = host && head == 0 && (as_it_is == end || as_it_is >= kWorthAnIoBytes);
+    if (zero_copy) end = as_it_is;
+    if (host && head != 0 && end > kWorthAnIoBytes && aligned_after(unit - head)) end = unit;
+
+    extent.staged = !zero_copy;
+    extent.head = static_cast<std::uint32_t>(head);
+    extent.length = static_cast<std::uint32_t>(end - head);
+    extent.tail = static_cast<std::uint32_t>(align_up(end, unit) - end);
+    return true;
+  }
+
+  /// Whether the request at the cursor goes on in aligned memory after that many bytes.
+  bool aligned_after(std::uint64_t bytes) const {
+    const Entry& first = entry(cursor_.position);
+    return first.length - cursor_.skip > bytes + kWorthAnIoBytes &&
+           is_aligned(address_of(first.memory) + cursor_.skip + bytes, facts_.memory_alignment);
+  }
+
+  void take_pieces(Extent& extent) {
+    std::vector<Piece>& pieces = parcel_->pieces;
+    extent.first_piece = static_cast<std::uint16_t>(pieces.size());
+    for (std::uint64_t wanted = extent.length; wanted > 0;) {
+      const Entry& next = entry(cursor_.position);
+      const std::uint64_t length = std::min(next.length - cursor_.skip, wanted);
+      if (length > 0) {
+        pieces.push_back({next.memory + cursor_.skip, static_cast<std::uint32_t>(length),
+                          static_cast<std::uint32_t>(cursor_.position)});
+      }
+      wanted -= length;
+      cursor_.skip += length;
+      if (cursor_.skip == next.length) {
+        ++cursor_.position;
+        cursor_.skip = 0;
+      }
+    }
+    extent.piece_count = static_cast<std::uint16_t>(pieces.size() - extent.first_piece);
+    cursor_.left -= extent.length;
+    parcel_->bytes += extent.length;
+  }
+
+  const Job& job_;
+  const Entry* entries_;
+  const StorageFacts& facts_;
+  PageCache* cache_;
+  std::uint32_t now_;
+  std::uint64_t chunk_bytes_;
+  std::uint64_t copy_bytes_;
+  Cursor& cursor_;
+  ParcelPtr parcel_;
+  /// How much of a chunk the extents so far would fill.
+  std::uint64_t used_ = 0;
+};
+
+}  // namespace
+
+void order_for_merging(Job& job) {
+  const Entry* entries = job.batch.entries.data();
+  std::uint64_t runs = 0;
+  std::uint64_t end = 0;
+  bool ascending = true;
+  for (std::size_t position = 0; position < job.count; ++position) {
+    const Entry& entry = entries[job.request(position)];
+    runs += entry.offset != end ? 1 : 0;
+    ascending &= entry.offset >= end;
+    end = entry.offset + entry.length;
+  }
+  if (ascending || job.bytes / runs >= kLongRunBytes) return;
+
+  Table<SortKey> keys(job.count);
+  for (std::size_t position = 0; position < job.count; ++position) {
+    const std::uint32_t request = job.request(position);
+    keys[position] = {entries[request].offset, request};
+  }
+  sort_keys(keys);
+  job.order.resize(job.count);
+  std::transform(keys.begin(), keys.end(), job.order.begin(),
+                 [](const SortKey& key) { return key.index; });
+}
+
+Cut cut_parcel(const JobRef& job) {
+  const std::lock_guard lock(job->cursor_mutex);
+  if (job->cursor.left == 0) return {};
+  ParcelPtr parcel = Planner(job, job->cursor).fill();
+  return {std::move(parcel), job->cursor.left > 0};
+}
+
+std::vector<ParcelPtr> split_failures(Parcel& parcel) {
+  std::vector<ParcelPtr> parts;
+  for (Extent& extent : parcel.extents) {
+    if (!extent.error || extent.split || extent.piece_count == 1) continue;
+    if (parcel.batch().stopped()) break;
+    for (const Piece& piece : parcel.pieces_of(extent)) {
+      const Entry& entry = parcel.batch().entries[parcel.job().request(piece.position)];
+      Cursor cursor{piece.position, static_cast<std::uint64_t>(piece.memory - entry.memory),
+                    piece.length};
+      while (cursor.left > 0) parts.push_back(Planner(parcel.job_ref(), cursor).fill());
+    }
+    extent.split = true;
+    parcel.bytes -= extent.length;
+  }
+  return parts;
+}
+
+}  // namespace headrace::detail

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "runtime/parcel.hpp"
+
+namespace headrace::detail {
+
+/// The most extents in a parcel that goes to a transport.
+inline constexpr std::size_t kMaxTransportExtents = 64;
+
+/// Puts a job's requests in the order of the segment, if that is likely to let neighbours merge.
+void order_for_merging(Job& job);
+
+struct Cut {
+  /// Null if nothing was left.
+  ParcelPtr parcel;
+  /// Whether the job has more.
+  bool more = false;
+};
+
+/// Cuts the next parcel from a job: merges neighbours, slices what is large, finds unaligned edges
+/// and picks each extent's path. Any thread may call it.
+Cut cut_parcel(const JobRef& job);
+
+/// Takes failed extents that merged several requests out of `parcel`, and plans each request's part
+/// anew, so that one bad sector or pointer fails only the request that it belongs to.
+std::vector<ParcelPtr> split_failures(Parcel& parcel);
+
+}  // namespace headrace::detail
