@@ -47,7 +47,12 @@ int Opening::access() const { return writable() ? O_RDWR : O_RDONLY; }
 
 UniqueFd Opening::locate() const {
   UniqueFd found(::open(parsed.path.c_str(), O_PATH | O_CLOEXEC));
-  action.check(found.get());
+  if (!found) {
+    const int cause = errno;
+    std::error_code ignored;
+    if (cause != ENOENT || !std::filesystem::is_symlink(parsed.path, ignored)) action.fail(cause);
+    action.refuse(Code::not_found, "it is a symbolic link whose target is missing", cause);
+  }
   const mode_t type = status_of(found.get(), action).st_mode;
   const bool wants_file = parsed.kind == SegmentKind::file;
   if (wants_file ? S_ISREG(type) : S_ISBLK(type)) return found;

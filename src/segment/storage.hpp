@@ -11,6 +11,9 @@ namespace headrace::detail {
 
 class PageCache;
 
+/// The most that an alignment or a write unit may be, because a staging chunk must hold one.
+inline constexpr std::uint32_t kMaxWriteUnit = 64 * 1024;
+
 /// Where a segment's bytes finally lie, so that two names for the same bytes compare equal. A
 /// partition resolves to its disk, and a loop device to what backs it.
 struct Location {

@@ -54,6 +54,9 @@ class BlockStorage final : public Storage {
     if (opening.writable()) close_on_fork_.emplace(fd_.get());
     const Action& action = opening.action;
     const auto sector_bytes = ask_device<std::uint32_t>(fd_.get(), BLKSSZGET, action);
+    if (sector_bytes > kMaxWriteUnit) {
+      action.refuse(Code::unsupported, fmt::format("its sectors are over {} bytes", kMaxWriteUnit));
+    }
     device_ = status_of(fd_.get(), action).st_rdev;
     capacity_ = ask_device<std::uint64_t>(fd_.get(), BLKGETSIZE64, action);
     range_ = select_range(opening, capacity_, sector_bytes);

@@ -43,7 +43,8 @@ std::uint64_t start_on_disk(dev_t device) {
 UniqueFd open_by_number(dev_t device) {
   const std::string path = "/dev/" + kernel_name(device);
   struct stat status {};
-  if (::stat(path.c_str(), &status) != 0 || status.st_rdev != device) return {};
+  if (::stat(path.c_str(), &status) != 0 || !S_ISBLK(status.st_mode) || status.st_rdev != device)
+    return {};
   return UniqueFd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
 }
 

@@ -30,7 +30,7 @@ FileSystem file_system_of(int fd, const Action& action) {
   action.check(::fstatfs(fd, &volume));
   const auto block = static_cast<std::uint64_t>(volume.f_bsize);
   // Network file systems report their transfer size here, which is larger than any local block.
-  const bool local = std::has_single_bit(block) && block <= 64 * kKiB;
+  const bool local = std::has_single_bit(block) && block <= kMaxWriteUnit;
   return {.in_memory = volume.f_type == TMPFS_MAGIC || volume.f_type == RAMFS_MAGIC,
           .block_bytes = local ? static_cast<std::uint32_t>(block) : 1};
 }
@@ -99,7 +99,7 @@ class FileStorage final : public Storage {
   void open_direct(const Opening& opening) {
     const DirectAlignment alignment =
         reported_alignment(buffered_.get()).value_or(kAssumedAlignment);
-    if (alignment.offset == 0) return;
+    if (alignment.offset == 0 || alignment.offset > kMaxWriteUnit) return;
     UniqueFd direct = reopen(buffered_.get(), opening.access() | O_DIRECT);
     if (!direct && errno == EINVAL) return;
     opening.action.check(direct.get());
