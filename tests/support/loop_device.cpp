@@ -55,7 +55,8 @@ std::optional<std::string> LoopDevice::unavailable() {
   }
 }
 
-LoopDevice::LoopDevice(const LoopOptions& options) {
+LoopDevice::LoopDevice(const LoopOptions& options)
+    : image_(options.over.empty() ? folder_ / "image" : options.over) {
   std::uint64_t start = kMiB;
   for (const std::uint64_t size : options.partitions) {
     starts_.push_back(start);
@@ -68,13 +69,16 @@ LoopDevice::LoopDevice(const LoopOptions& options) {
 }
 
 UniqueFd LoopDevice::attach(const LoopOptions& options) {
-  const UniqueFd backing = open_or_throw(image(), O_RDWR | O_CREAT | O_EXCL);
-  check(::ftruncate(backing.get(), static_cast<off_t>(options.size)) == 0, image());
+  const UniqueFd backing = open_or_throw(image(), O_RDWR | O_CREAT);
+  if (options.over.empty()) {
+    check(::ftruncate(backing.get(), static_cast<off_t>(options.size)) == 0, image());
+  }
   if (!options.partitions.empty()) write_mbr(backing.get(), options, starts_);
 
   loop_config config{};
   config.fd = static_cast<std::uint32_t>(backing.get());
   config.block_size = options.sector_size;
+  config.info.lo_offset = options.offset;
   config.info.lo_flags = LO_FLAGS_AUTOCLEAR | LO_FLAGS_PARTSCAN;
   if (options.read_only) config.info.lo_flags |= LO_FLAGS_READ_ONLY;
 

@@ -17,6 +17,9 @@ struct LoopOptions {
   /// The sizes of up to four MBR partitions. They lie end to end, from 1 MiB on.
   std::vector<std::uint64_t> partitions{};
   bool read_only = false;
+  /// A file or device that the test has made, to use in place of a new image, from `offset` on.
+  std::string over{};
+  std::uint64_t offset = 0;
 };
 
 /// A loop device over a new image of zeros. The kernel detaches it once nobody has it open, so a
@@ -39,7 +42,7 @@ class LoopDevice {
   std::uint64_t start(unsigned partition) const { return starts_.at(partition); }
 
   /// The backing file. Reading it shows what the device holds, past the device's own page cache.
-  std::string image() const { return folder_ / "image"; }
+  const std::string& image() const { return image_; }
 
  private:
   detail::UniqueFd attach(const LoopOptions& options);
@@ -47,6 +50,7 @@ class LoopDevice {
   std::string node(const std::string& kernel_name) const;
 
   TempDir folder_;
+  std::string image_;
   std::vector<std::string> paths_;
   std::vector<std::uint64_t> starts_{0};
   detail::UniqueFd keep_attached_;
