@@ -1,0 +1,67 @@
+#include <fmt/core.h>
+
+#include "cli/commands.hpp"
+
+namespace headrace::cli {
+namespace {
+
+/// One line for each value, with the label on the first.
+std::string rows(std::string_view label, const std::vector<std::string>& values,
+                 std::string_view if_none) {
+  if (values.empty()) return row(label, if_none);
+  std::string text;
+  for (const std::string& value : values) text += row(text.empty() ? label : "", value);
+  return text;
+}
+
+std::string describe(const SegmentInfo& info) {
+  std::string text = row("Segment", info.name);
+  text += row("Kind", info.kind == SegmentKind::block ? "block device" : to_string(info.kind));
+  text += row("Size", fmt::format("{} ({} bytes)", format_size(info.size), info.size));
+  text += row("Alignment",
+              fmt::format("{} for offsets and lengths, {} for addresses",
+                          format_size(info.alignment), format_size(info.memory_alignment)));
+  text += row("Direct I/O", info.direct_io ? "yes" : "no");
+  if (info.cached_bytes) text += row("Cached", format_size(*info.cached_bytes));
+  if (info.kind == SegmentKind::block) {
+    text += rows("In use", info.users, "no");
+    text += rows("Contents", info.signatures, "no known signature");
+  }
+  text += row("Route", info.transport);
+  for (const RouteChoice& choice : info.route) {
+    if (choice.passed_over_because.empty()) continue;
+    text += row("", fmt::format("not {}: {}", choice.transport, choice.passed_over_because));
+  }
+  return text;
+}
+
+Record record(const SegmentInfo& info) {
+  std::vector<Record> route;
+  route.reserve(info.route.size());
+  for (const RouteChoice& choice : info.route) {
+    route.push_back({{"transport", choice.transport},
+                     {"chosen", choice.passed_over_because.empty()},
+                     {"passed_over_because", choice.passed_over_because}});
+  }
+  return {{"name", info.name},
+          {"kind", std::string(to_string(info.kind))},
+          {"size", info.size},
+          {"alignment", info.alignment},
+          {"memory_alignment", info.memory_alignment},
+          {"direct_io", info.direct_io},
+          {"cached_bytes", info.cached_bytes ? Field::Value(*info.cached_bytes) : Field::Value()},
+          {"users", info.users},
+          {"signatures", info.signatures},
+          {"transport", info.transport},
+          {"route", route}};
+}
+
+}  // namespace
+
+Report info(const InfoSettings& settings) {
+  const Engine engine(settings.engine);
+  const SegmentInfo found = engine.open(settings.segment).info();
+  return {record(found), describe(found)};
+}
+
+}  // namespace headrace::cli
