@@ -2,6 +2,8 @@ find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 include(GoogleTest)
 
+add_subdirectory(${PROJECT_SOURCE_DIR}/testing ${PROJECT_BINARY_DIR}/testing)
+
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(headrace_test_support STATIC ${support_sources})
 target_include_directories(headrace_test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src)
