@@ -3,8 +3,8 @@
 #include <cstring>
 
 #include "support/fake_accelerator.hpp"
+#include "support/media.hpp"
 #include "support/workbench.hpp"
-#include "transport/media.hpp"
 
 namespace headrace::testing {
 namespace {

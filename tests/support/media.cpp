@@ -1,4 +1,4 @@
-#include "transport/media.hpp"
+#include "support/media.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
