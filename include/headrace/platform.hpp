@@ -42,9 +42,10 @@ class Event {
 /// Copies between one staging chunk and device memory, one list of pieces at a time.
 class Copier : public Event {
  public:
-  /// Enqueues the copy: out of the chunk for `Op::read`, and into it for `Op::write`. It does not
-  /// keep `pieces`, and must never wait for work that is not enqueued yet. If it throws, nothing is
-  /// left running.
+  /// Enqueues the copy: out of the chunk for `Op::read`, and into it for `Op::write`. The pieces
+  /// are in the order of the chunk, and the bytes between them must stay. It does not keep
+  /// `pieces`, and must never wait for work that is not enqueued yet. If it throws, nothing is left
+  /// running.
   virtual void start(Op op, std::span<const CopyPiece> pieces) = 0;
 };
 

@@ -1,0 +1,123 @@
+#include "platform/cuda/copy_streams.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "headrace/size.hpp"
+#include "platform/cuda/copy_kernel.hpp"
+
+namespace headrace::detail {
+namespace {
+
+constexpr std::size_t kMaxTiles = kMaxCopyPieces + kMaxChunkBytes / kTileBytes;
+
+/// From this size on, the copy engine crosses PCIe and the kernel only scatters or gathers within
+/// the GPU. That holds the GPU's cores for far less time than a kernel that waits on the link.
+constexpr std::size_t kMinLandingBytes = 256 * kKiB;
+
+}  // namespace
+
+class CopyStreams::ChunkCopier final : public Copier {
+ public:
+  ChunkCopier(CopyStreams& streams, std::byte* chunk)
+      : streams_(streams), chunk_(chunk), event_(streams.context_) {
+    void* tiles = nullptr;
+    check_cuda(cudaHostAlloc(&tiles, kMaxTiles * sizeof(Tile), cudaHostAllocMapped),
+               "allocate pinned memory");
+    tiles_ = own(streams.context_, static_cast<Tile*>(tiles), cudaFreeHost);
+    check_cuda(cudaHostGetDevicePointer(&mapped_chunk_, chunk, 0), "map pinned memory");
+  }
+
+  void start(Op op, std::span<const CopyPiece> pieces) override {
+    const CudaContext::Scope scope(streams_.context_);
+    Line& line = streams_.next_line(op);
+    cudaStream_t stream = line.stream.get();
+    try {
+      if (pieces.size() == 1) {
+        dma(op, pieces[0].memory, pieces[0].chunk_offset, pieces[0].length, stream);
+      } else {
+        scatter(op, pieces, line);
+      }
+      check_cuda(cudaEventRecord(event_.get(), stream), "record an event");
+    } catch (const Error&) {
+      cudaStreamSynchronize(stream);
+      throw;
+    }
+  }
+
+  bool finished() override { return event_.finished(); }
+
+ private:
+  void dma(Op op, std::byte* memory, std::size_t chunk_offset, std::size_t length,
+           cudaStream_t stream) const {
+    std::byte* staged = chunk_ + chunk_offset;
+    check_cuda(op == Op::read ? cudaMemcpyAsync(memory, staged, length, cudaMemcpyDefault, stream)
+                              : cudaMemcpyAsync(staged, memory, length, cudaMemcpyDefault, stream),
+               "start a copy");
+  }
+
+  void scatter(Op op, std::span<const CopyPiece> pieces, Line& line) const {
+    TileCopy copy{tiles_.get(), static_cast<unsigned char*>(mapped_chunk_), 0, op == Op::write};
+    std::size_t bytes = 0;
+    for (const CopyPiece& piece : pieces) {
+      for (std::uint32_t at = 0; at < piece.length; at += kTileBytes) {
+        tiles_.get()[copy.count++] = {reinterpret_cast<unsigned char*>(piece.memory + at),
+                                      piece.chunk_offset + at,
+                                      std::min(piece.length - at, kTileBytes)};
+      }
+      bytes += piece.length;
+    }
+    cudaStream_t stream = line.stream.get();
+    const std::size_t extent = pieces.back().chunk_offset + pieces.back().length;
+    // The gaps between the pieces of a write hold sectors that are being patched.
+    if (bytes < kMinLandingBytes || (op == Op::write && bytes != extent)) {
+      return check_cuda(launch_tile_copy(copy, stream), "launch the copy kernel");
+    }
+
+    copy.chunk = reinterpret_cast<unsigned char*>(line.landing);
+    const std::lock_guard lock(line.landing_mutex);
+    if (op == Op::read) dma(op, line.landing, 0, extent, stream);
+    check_cuda(launch_tile_copy(copy, stream), "launch the copy kernel");
+    if (op == Op::write) dma(op, line.landing, 0, extent, stream);
+  }
+
+  CopyStreams& streams_;
+  std::byte* chunk_;
+  void* mapped_chunk_ = nullptr;
+  std::shared_ptr<Tile> tiles_;
+  CudaEvent event_;
+};
+
+CopyStreams::CopyStreams(const CudaContext& context)
+    : context_(context), landing_memory_(allocate_on_gpu(context, 2 * kLines * kMaxChunkBytes)) {
+  check_cuda(load_tile_copy(), "load the copy kernel");
+  int lowest = 0;
+  int highest = 0;
+  check_cuda(cudaDeviceGetStreamPriorityRange(&lowest, &highest), "ask for stream priorities");
+  std::byte* landing = landing_memory_.get();
+  for (auto& direction : lines_) {
+    for (Line& line : direction) {
+      cudaStream_t stream = nullptr;
+      check_cuda(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, highest),
+                 "make a stream");
+      line.stream = own(context, stream, cudaStreamDestroy);
+      line.landing = std::exchange(landing, landing + kMaxChunkBytes);
+    }
+  }
+}
+
+std::unique_ptr<Copier> CopyStreams::make_copier(std::span<std::byte> chunk) {
+  const CudaContext::Scope scope(context_);
+  return std::make_unique<ChunkCopier>(*this, chunk.data());
+}
+
+void CopyStreams::order_after_reads(cudaStream_t stream) {
+  const CudaContext::Scope scope(context_);
+  const CudaEvent event(context_);
+  for (const Line& line : lines_[static_cast<std::size_t>(Op::read)]) {
+    check_cuda(cudaEventRecord(event.get(), line.stream.get()), "record an event");
+    check_cuda(cudaStreamWaitEvent(stream, event.get()), "order the stream");
+  }
+}
+
+}  // namespace headrace::detail
