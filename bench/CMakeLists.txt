@@ -1,0 +1,9 @@
+add_executable(bench_footprint footprint.cpp)
+target_link_libraries(bench_footprint PRIVATE headrace fmt::fmt)
+
+if(HEADRACE_HAS_CUDA)
+  file(GLOB gpu_sources CONFIGURE_DEPENDS gpu/*.cpp)
+  add_executable(bench_gpu ${gpu_sources})
+  target_include_directories(bench_gpu PRIVATE . ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(bench_gpu PRIVATE headrace fmt::fmt CUDA::cudart_static ${CMAKE_DL_LIBS})
+endif()
