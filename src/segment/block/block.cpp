@@ -22,7 +22,7 @@ Value ask_device(int fd, unsigned long request, const Action& action) {
   return value;
 }
 
-Extent select_range(const Opening& opening, std::uint64_t capacity, std::uint32_t sector_bytes) {
+ByteRange select_range(const Opening& opening, std::uint64_t capacity, std::uint32_t sector_bytes) {
   const SegmentName& name = opening.parsed;
   if (capacity == 0) opening.action.refuse(Code::not_found, "it has no medium: its capacity is 0");
   if (name.offset >= capacity || name.size.value_or(0) > capacity - name.offset) {
@@ -123,7 +123,7 @@ class BlockStorage final : public Storage {
   std::optional<CloseOnFork> close_on_fork_;
   dev_t device_ = 0;
   std::uint64_t capacity_ = 0;
-  Extent range_;
+  ByteRange range_;
   StorageFacts facts_;
   std::optional<PageCache> page_cache_;
 };

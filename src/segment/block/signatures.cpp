@@ -31,7 +31,7 @@ std::string describe_match(blkid_probe probe) {
 
 /// libblkid reads through the device's page cache, which misses writes by other hosts and through
 /// partitions. It looks only within a few MiB of either end, so the rest can stay cached.
-void evict_ends(int fd, Extent extent) {
+void evict_ends(int fd, ByteRange extent) {
   constexpr std::uint64_t kReach = 16 * kMiB;
   for (const std::uint64_t end : {extent.offset, extent.offset + extent.size}) {
     ::posix_fadvise(fd, static_cast<off_t>(end - std::min(end, kReach)), 2 * kReach,
@@ -40,7 +40,7 @@ void evict_ends(int fd, Extent extent) {
 }
 
 /// Adds every match in turn, where `blkid_do_safeprobe` would give up on seeing two.
-void probe_extent(int fd, Extent extent, std::vector<std::string>& found, const Action& action) {
+void probe_extent(int fd, ByteRange extent, std::vector<std::string>& found, const Action& action) {
   const std::unique_ptr<blkid_struct_probe, void (*)(blkid_probe)> owner(::blkid_new_probe(),
                                                                          ::blkid_free_probe);
   blkid_probe probe = owner.get();
@@ -67,7 +67,7 @@ void probe_extent(int fd, Extent extent, std::vector<std::string>& found, const 
 
 }  // namespace
 
-std::vector<std::string> find_signatures(int fd, std::uint64_t capacity, Extent range,
+std::vector<std::string> find_signatures(int fd, std::uint64_t capacity, ByteRange range,
                                          const Action& action) {
   // libblkid's reads are not aligned for O_DIRECT.
   const UniqueFd buffered = reopen(fd, O_RDONLY);
@@ -76,7 +76,7 @@ std::vector<std::string> find_signatures(int fd, std::uint64_t capacity, Extent 
   std::vector<std::string> found;
   probe_extent(buffered.get(), {0, capacity}, found, action);
   // What begins with the range may reach beyond it, or end with it and keep its signature there.
-  const Extent rest{range.offset, capacity - range.offset};
+  const ByteRange rest{range.offset, capacity - range.offset};
   if (range.offset != 0) probe_extent(buffered.get(), rest, found, action);
   if (range.size != rest.size) probe_extent(buffered.get(), range, found, action);
   return found;
