@@ -40,8 +40,8 @@ std::optional<std::uint64_t> bytes_in_unit(std::string_view typed) {
 /// `unit` times 0.`digits`, rounded down. Long multiplication keeps it exact for any length.
 std::uint64_t fraction_of(std::uint64_t unit, std::string_view digits) {
   std::uint64_t carry = 0;
-  for (auto digit = digits.rbegin(); digit != digits.rend(); ++digit) {
-    carry = (static_cast<std::uint64_t>(*digit - '0') * unit + carry) / 10;
+  for (; !digits.empty(); digits.remove_suffix(1)) {
+    carry = (static_cast<std::uint64_t>(digits.back() - '0') * unit + carry) / 10;
   }
   return carry;
 }
