@@ -31,7 +31,8 @@ class [[nodiscard]] Batch {
   /// first to make that quick.
   ~Batch();
 
-  /// Blocks until the batch has ended. Then throws the error of the first request that failed.
+  /// Blocks until the batch has ended. Then throws the error of the first request that failed, if
+  /// any did. A failure of I/O comes before `canceled` and `timed_out`.
   void wait() const;
 
   /// As `wait`, but throws `timed_out` if the batch has not ended in time. The batch goes on.

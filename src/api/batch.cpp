@@ -17,9 +17,10 @@ void throw_first_error(BatchState& state) {
   if (const auto error = state.first_error()) throw Error(*error);
 }
 
-BatchState& require(const std::shared_ptr<BatchState>& state) {
-  if (!state) throw Error(Code::invalid_argument, "the batch handle is empty");
-  return *state;
+int always_readable() {
+  static const auto* const event = new detail::EventFd;  // Never closed, so valid during exit too.
+  event->signal();
+  return event->get();
 }
 
 }  // namespace
@@ -86,7 +87,7 @@ void Batch::on_done(std::function<void()> callback) const {
   state_->on_done(std::move(callback));
 }
 
-int Batch::fd() const { return require(state_).fd(); }
+int Batch::fd() const { return state_ ? state_->fd() : always_readable(); }
 
 std::size_t Batch::size() const { return state_ ? state_->entries.size() : 0; }
 

@@ -77,6 +77,7 @@ void BatchState::stop(const Error& reason) {
   for (Job& job : jobs) {
     abandon(job);
     job.segment->route().lanes->poke();
+    job.domain.workers.sweep();
   }
 }
 
@@ -140,7 +141,7 @@ ErrorRef BatchState::first_error() {
   ErrorRef first;
   for (const Loss& loss : losses_) {
     if (loss.error && loss.error != stop_reason_) return loss.error;
-    if (loss.error) first = loss.error;
+    if (!first) first = loss.error;
   }
   return first;
 }

@@ -24,7 +24,6 @@ void land(ParcelPtr parcel) {
   parcel->finish();
 }
 
-/// Not on a worker, because those may all be waiting for this parcel's chunk.
 void land_later(const std::shared_ptr<Parcel>& parcel) {
   if (parcel->copy_ended()) return parcel->finish();
   parcel->batch().runtime().streams().post([parcel] { land_later(parcel); },
@@ -52,11 +51,6 @@ void move_bytes(Parcel& parcel) {
   if (parcel.op() == Op::read) parcel.start_copy();
 }
 
-bool get_chunk(Parcel& parcel, bool block) {
-  return parcel.get_chunk(
-      [block](ChunkPool& pool) { return block ? pool.acquire() : pool.try_acquire(); });
-}
-
 }  // namespace
 
 void CopyWorkers::post(ParcelPtr parcel, bool with_job) {
@@ -64,9 +58,9 @@ void CopyWorkers::post(ParcelPtr parcel, bool with_job) {
   const auto wanted = static_cast<unsigned>(std::min<std::uint64_t>(parcels, limit_));
 
   std::unique_lock lock(mutex_);
-  const unsigned called = std::min(wanted, idle_);
   try {
-    for (unsigned more = wanted - called; more > 0 && threads_.size() < limit_; --more) {
+    for (unsigned more = wanted - std::min(wanted, idle_); more > 0 && threads_.size() < limit_;
+         --more) {
       threads_.push_back(start_thread(
           "headrace-copy", [this] { work(); }, numa_node_));
     }
@@ -80,16 +74,33 @@ void CopyWorkers::post(ParcelPtr parcel, bool with_job) {
   }
   if (with_job) jobs_.push(parcel->job_ref());
   insert_by_priority(parcels_, std::move(parcel));
-  idle_ -= called;
-  calls_ += called;
+  if (starved_) return drop_stopped(parcels_);
+  call(wanted, lock);
+}
+
+void CopyWorkers::poke() {
+  std::unique_lock lock(mutex_);
+  ++pokes_;
+  if (std::exchange(starved_, false)) call(limit_, lock);
+}
+
+void CopyWorkers::sweep() {
+  const std::lock_guard lock(mutex_);
+  drop_stopped(parcels_);
+}
+
+void CopyWorkers::call(unsigned threads, std::unique_lock<std::mutex>& lock) {
+  threads = std::min(threads, idle_);
+  idle_ -= threads;
+  calls_ += threads;
   lock.unlock();
-  for (unsigned i = 0; i < called; ++i) woken_.notify_one();
+  for (unsigned i = 0; i < threads; ++i) woken_.notify_one();
 }
 
 void CopyWorkers::run_here(ParcelPtr parcel) {
   // A copy from the accelerator can be held up for long by the application's kernels.
   const bool may_block = parcel->staged && parcel->op() == Op::write;
-  if (may_block || !get_chunk(*parcel, false)) return post(std::move(parcel), false);
+  if (may_block || !parcel->get_chunk(*this)) return post(std::move(parcel), false);
   move_bytes(*parcel);
   while (!parcel->copy_ended()) {
     if (poll_delay(parcel->copy_started()) > Duration::zero()) return land_later(std::move(parcel));
@@ -110,17 +121,23 @@ void CopyWorkers::stop() {
 void CopyWorkers::work() {
   ParcelPtr landing;
   while (true) {
-    ParcelPtr next = take(!landing);
+    ParcelPtr next = take_with_chunk(!landing);
     if (!next && !landing) return;
-    if (next) {
-      if (!get_chunk(*next, false)) {
-        land(std::exchange(landing, nullptr));
-        get_chunk(*next, true);
-      }
-      move_bytes(*next);
-    }
+    if (next) move_bytes(*next);
     land(std::exchange(landing, std::move(next)));
     if (landing && landing->copy_ended()) land(std::exchange(landing, nullptr));
+  }
+}
+
+ParcelPtr CopyWorkers::take_with_chunk(bool block) {
+  while (true) {
+    ParcelPtr parcel = take(block);
+    const std::uint64_t pokes = pokes_;
+    if (!parcel || parcel->get_chunk(*this)) return parcel;
+    const std::lock_guard lock(mutex_);
+    if (pokes == pokes_) starved_ = true;
+    parcels_.push_front(std::move(parcel));
+    drop_stopped(parcels_);
   }
 }
 
@@ -128,12 +145,12 @@ void CopyWorkers::work() {
 ParcelPtr CopyWorkers::take(bool block) {
   std::unique_lock lock(mutex_);
   while (true) {
-    if (!parcels_.empty()) {
+    if (!starved_ && !parcels_.empty()) {
       ParcelPtr parcel = std::move(parcels_.front());
       parcels_.pop_front();
       return parcel;
     }
-    if (jobs_.empty()) {
+    if (starved_ || jobs_.empty()) {
       if (!block || stopping_) return {};
       ++idle_;
       woken_.wait(lock, [this] { return stopping_ || calls_ > 0; });

@@ -78,7 +78,9 @@ bool Dispatcher::has_backlog() const {
 void Dispatcher::add(ParcelPtr parcel, bool with_job) {
   Window& chosen = window(parcel->op());
   if (with_job) chosen.jobs.push(parcel->job_ref());
-  if (chosen.waiting.empty() && has_room(parcel->op())) return admit(std::move(parcel));
+  const bool next = chosen.waiting.empty() && has_room(parcel->op());
+  if (next || parcel->batch().stopped())
+    return admit(std::move(parcel));  // A stopped one just ends.
   insert_by_priority(chosen.waiting, std::move(parcel));
 }
 
@@ -86,14 +88,7 @@ void Dispatcher::reconsider() {
   for (auto& [batch, share] : shares_) {
     if (batch->stopped() && !std::exchange(share.canceled, true)) share.sub_batch->cancel();
   }
-  for (Window& each : windows_) {
-    std::erase_if(each.waiting, [](const ParcelPtr& parcel) {
-      if (!parcel->batch().stopped()) return false;
-      parcel->fail(parcel->batch().stop_reason());
-      parcel->finish();
-      return true;
-    });
-  }
+  for (Window& each : windows_) drop_stopped(each.waiting);
   for (Flight* flight : std::exchange(lacking_, {})) advance(*flight);
 }
 
@@ -138,8 +133,9 @@ void Dispatcher::admit(ParcelPtr parcel) {
   flight.share = &shares_[&parcel->batch()];
   if (flight.share->parcels++ == 0) flight.share->sub_batch = channel_->allocate();
   flight.step = Flight::Step::acquire;
-  // Counting a whole chunk keeps a stalled device from holding all of the pool.
-  flight.window_bytes = parcel->staged ? kMaxChunkBytes : parcel->bytes;
+  // A window holds at most a quarter of the chunks, so that a stalled device leaves some to others.
+  const std::uint64_t chunk_share = 4 * kWindowBytes / parcel->job().domain.budget.chunk_count();
+  flight.window_bytes = std::max(parcel->bytes, parcel->staged ? chunk_share : 0);
   window(parcel->op()).bytes += flight.window_bytes;
   window(parcel->op()).slices += parcel->extents.size();
   flight.parcel = std::move(parcel);
@@ -193,7 +189,7 @@ bool Dispatcher::acquire(Flight& flight) {
     flight.fenced = segment.fence().try_enter(parcel, waiter_);
     if (!flight.fenced) return false;
   }
-  return parcel.get_chunk([&](ChunkPool& pool) { return pool.try_acquire(&waiter_); });
+  return parcel.get_chunk(waiter_);
 }
 
 /// Reads the sectors that are written in part into the chunk, where the new bytes then cover them.

@@ -10,18 +10,18 @@ namespace headrace::detail {
 
 /// What an engine keeps for one kind of memory: the host's, or one accelerator's.
 struct Domain {
-  Domain(Platform* owner, std::shared_ptr<Device> opened, StagingBudget& budget, unsigned threads,
+  Domain(Platform* owner, std::shared_ptr<Device> opened, StagingBudget& shared, unsigned threads,
          ChunkPool::SlabListener on_new_slab)
       : platform(owner),
         is_host(owner == nullptr),
-        chunk_bytes(budget.chunk_bytes()),
+        budget(shared),
         device(std::move(opened)),
-        pool(*device, budget, std::move(on_new_slab)),
+        pool(*device, shared, std::move(on_new_slab)),
         workers(threads, device->numa_node()) {}
 
   Platform* const platform;
   const bool is_host;
-  const std::size_t chunk_bytes;
+  const StagingBudget& budget;
   const std::shared_ptr<Device> device;
   ChunkPool pool;
   CopyWorkers workers;

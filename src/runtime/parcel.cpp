@@ -41,6 +41,17 @@ void Parcel::fail(const Error& error) {
   fail(std::make_shared<const Error>(error.code(), message, error.system_errno()));
 }
 
+bool Parcel::get_chunk(Waiter& waiter) {
+  if (!staged) return true;
+  try {
+    chunk = job_->domain.pool.try_acquire(waiter);
+    return chunk != nullptr;
+  } catch (const Error& error) {
+    fail(error);
+    return true;
+  }
+}
+
 void Parcel::start_copy() {
   if (!chunk) return;
   std::vector<CopyPiece> list;
@@ -105,8 +116,6 @@ void Parcel::finish() {
   state.settle(*job_, bytes);
 }
 
-ChunkPool& Parcel::pool() const { return job_->domain.pool; }
-
 /// A CRC is linear, so each piece's is moved to its place in the request and added, in any order.
 void Parcel::add_checksums(const Extent& extent) const {
   std::uint32_t at = extent.chunk_offset + extent.head;
@@ -121,6 +130,15 @@ void Parcel::add_checksums(const Extent& extent) const {
     }
     at += piece.length;
   }
+}
+
+void drop_stopped(std::deque<ParcelPtr>& queue) {
+  std::erase_if(queue, [](const ParcelPtr& parcel) {
+    if (!parcel->batch().stopped()) return false;
+    parcel->fail(parcel->batch().stop_reason());
+    parcel->finish();
+    return true;
+  });
 }
 
 void insert_by_priority(std::deque<ParcelPtr>& queue, ParcelPtr parcel) {

@@ -99,19 +99,9 @@ class Parcel {
   void fail(const ErrorRef& error);
   void fail(const Error& error);
 
-  /// Takes a chunk with `acquire(pool)`, if one is needed. False if that found none. A pool that
-  /// cannot start fails the parcel.
-  template <class Acquire>
-  bool get_chunk(Acquire acquire) {
-    if (!staged) return true;
-    try {
-      chunk = acquire(pool());
-      return chunk != nullptr;
-    } catch (const Error& error) {
-      fail(error);
-      return true;
-    }
-  }
+  /// Takes a chunk, if one is needed. False if none is free; `waiter` is then poked when one is. A
+  /// pool that cannot start fails the parcel.
+  bool get_chunk(Waiter& waiter);
 
   /// Starts the copy between the chunk and the caller's memory, if one is needed.
   void start_copy();
@@ -124,7 +114,6 @@ class Parcel {
   void finish();
 
  private:
-  ChunkPool& pool() const;
   void add_checksums(const Extent& extent) const;
 
   JobRef job_;
@@ -132,6 +121,9 @@ class Parcel {
   bool enqueued_ = false;
   Clock::time_point copy_started_;
 };
+
+/// Fails and finishes the queued parcels whose batch was stopped.
+void drop_stopped(std::deque<ParcelPtr>& queue);
 
 /// Queues a parcel behind those of its own and higher priorities.
 void insert_by_priority(std::deque<ParcelPtr>& queue, ParcelPtr parcel);

@@ -37,7 +37,7 @@ class Planner {
         facts_(job_.segment->facts()),
         cache_(job_.segment->page_cache()),
         now_(cache_ != nullptr ? PageCache::tick() : 0),
-        chunk_bytes_(job_.domain.chunk_bytes),
+        chunk_bytes_(job_.domain.budget.chunk_bytes()),
         // A job of a few megabytes is spread over all the threads that copy.
         copy_bytes_(std::min(
             chunk_bytes_, std::max(job_.bytes / job_.domain.workers.limit(), kMinCopyParcelBytes))),

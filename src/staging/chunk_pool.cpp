@@ -20,6 +20,7 @@ constexpr std::uint64_t kMinChunkBytes = 64 * kKiB;
 StagingBudget::StagingBudget(std::uint64_t bytes)
     : chunk_bytes_(
           std::clamp<std::uint64_t>(std::bit_floor(bytes / 32), kMinChunkBytes, kMaxChunkBytes)),
+      chunk_count_(bytes / chunk_bytes_),
       slab_bytes_(
           std::clamp<std::uint64_t>(std::bit_floor(bytes / 64), chunk_bytes_, 2 * kHugePageBytes)),
       slabs_left_(static_cast<std::int64_t>((bytes - bytes / 8) / slab_bytes_)) {
@@ -40,33 +41,22 @@ void StagingBudget::return_slab() { slabs_left_.fetch_add(1); }
 
 void ReturnChunk::operator()(Chunk* chunk) const { chunk->pool->release(chunk); }
 
-ChunkLease ChunkPool::try_acquire(Waiter* waiter) {
+ChunkLease ChunkPool::try_acquire(Waiter& waiter) {
   std::unique_lock lock(mutex_);
-  ChunkLease chunk = take(lock);
-  if (!chunk && waiter != nullptr) waiters_.add(*waiter);
-  return chunk;
-}
-
-ChunkLease ChunkPool::acquire() {
-  std::unique_lock lock(mutex_);
-  while (true) {
-    if (ChunkLease chunk = take(lock)) return chunk;
-    changed_.wait(lock);
+  if (free_.empty() && can_grow_ && !growing_ && budget_.take_slab(slabs_.empty())) grow(lock);
+  if (free_.empty()) {
+    waiters_.add(waiter);
+    return nullptr;
   }
+  ChunkLease chunk(free_.back());
+  free_.pop_back();
+  return chunk;
 }
 
 void ChunkPool::clear() {
   const std::lock_guard lock(mutex_);
   free_.clear();
   slabs_.clear();
-}
-
-ChunkLease ChunkPool::take(std::unique_lock<std::mutex>& lock) {
-  if (free_.empty() && can_grow_ && !growing_ && budget_.take_slab(slabs_.empty())) grow(lock);
-  if (free_.empty()) return nullptr;
-  ChunkLease chunk(free_.back());
-  free_.pop_back();
-  return chunk;
 }
 
 void ChunkPool::grow(std::unique_lock<std::mutex>& lock) {
@@ -81,7 +71,6 @@ void ChunkPool::grow(std::unique_lock<std::mutex>& lock) {
   }
   lock.lock();
   growing_ = false;
-  changed_.notify_all();
   waiters_.poke_all();
   if (failure) {
     budget_.return_slab();
@@ -109,7 +98,6 @@ ChunkPool::Slab ChunkPool::make_slab() {
 void ChunkPool::release(Chunk* chunk) {
   const std::lock_guard lock(mutex_);
   free_.push_back(chunk);
-  changed_.notify_one();
   waiters_.poke_all();
 }
 

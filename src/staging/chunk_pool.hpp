@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <cstddef>
 #include <functional>
 #include <memory>
@@ -21,6 +20,7 @@ class StagingBudget {
   explicit StagingBudget(std::uint64_t bytes);
 
   std::size_t chunk_bytes() const { return chunk_bytes_; }
+  std::size_t chunk_count() const { return chunk_count_; }
   /// Pools grow by this much at a time.
   std::size_t slab_bytes() const { return slab_bytes_; }
 
@@ -30,6 +30,7 @@ class StagingBudget {
 
  private:
   std::size_t chunk_bytes_;
+  std::size_t chunk_count_;
   std::size_t slab_bytes_;
   std::atomic<std::int64_t> slabs_left_;
 };
@@ -58,12 +59,9 @@ class ChunkPool {
   ChunkPool(Device& device, StagingBudget& budget, SlabListener on_new_slab)
       : device_(device), budget_(budget), on_new_slab_(std::move(on_new_slab)) {}
 
-  /// Null if every chunk is in use; `waiter`, if any, is then poked when one returns. Throws only
+  /// Null if every chunk is in use; `waiter` is then poked when one returns. Throws only
   /// if the pool cannot get its first slab.
-  ChunkLease try_acquire(Waiter* waiter = nullptr);
-
-  /// Blocks until there is a chunk. The caller must hold none.
-  ChunkLease acquire();
+  ChunkLease try_acquire(Waiter& waiter);
 
   /// Frees all memory. No chunk may be out.
   void clear();
@@ -77,7 +75,6 @@ class ChunkPool {
     std::vector<Chunk> chunks;
   };
 
-  ChunkLease take(std::unique_lock<std::mutex>& lock);
   void grow(std::unique_lock<std::mutex>& lock);
   Slab make_slab();
   void release(Chunk* chunk);
@@ -87,7 +84,6 @@ class ChunkPool {
   SlabListener on_new_slab_;
 
   std::mutex mutex_;
-  std::condition_variable changed_;
   WaitList waiters_;
   std::vector<Slab> slabs_;
   /// A stack, because the chunk that was used last is the likeliest to be in a CPU's cache.
