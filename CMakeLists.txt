@@ -12,7 +12,7 @@ include(cmake/dependencies.cmake)
 
 add_subdirectory(src)
 add_subdirectory(cli)
-if(HEADRACE_BENCHMARKS AND EXISTS ${PROJECT_SOURCE_DIR}/bench/CMakeLists.txt)
+if(HEADRACE_BENCHMARKS)
   add_subdirectory(bench)
 endif()
 if(HEADRACE_TESTS)
