@@ -6,8 +6,8 @@
 namespace headrace::testing {
 namespace {
 
-// More than two of the largest slices.
-constexpr std::uint64_t kSegmentBytes = 2 * kMiB + 256 * kKiB;
+// More than the largest slice, and little more, because every run compares all of it.
+constexpr std::uint64_t kSegmentBytes = kMiB + 192 * kKiB;
 // Each run takes its noise from another place within this many bytes.
 constexpr std::uint64_t kNoiseShifts = 65521;
 
@@ -72,10 +72,10 @@ Rig::Rig(const Subject& subject)
 
 ::testing::AssertionResult Rig::run(const std::vector<Transfer>& transfers, Form form) {
   const auto noise = std::span(noise_).subspan(++runs_ * 7919 % kNoiseShifts, kMemoryBytes);
-  Bytes memory(noise.data(), noise.data() + noise.size());
-  memory_.store(memory);
+  std::memcpy(expected_memory_.data(), noise.data(), noise.size());
+  memory_.store(noise);
   for (const Transfer& transfer : transfers) {
-    std::byte* const in_memory = memory.data() + transfer.at;
+    std::byte* const in_memory = expected_memory_.data() + transfer.at;
     std::byte* const in_segment = stored_.data() + transfer.offset;
     const bool read = transfer.op == Op::read;
     std::memcpy(read ? in_memory : in_segment, read ? in_segment : in_memory, transfer.length);
@@ -86,7 +86,7 @@ Rig::Rig(const Subject& subject)
   for (std::size_t i = 0; i < transfers.size() && verdict; ++i) {
     verdict = check(transfers[i], results.at(i)) << " (" << transfers[i] << ")";
   }
-  if (verdict) verdict = same_bytes(memory_.load(), memory) << " in the memory";
+  if (verdict) verdict = same_bytes(memory_.load(), expected_memory_) << " in the memory";
   Bytes stored = medium_.load();
   if (verdict) verdict = same_bytes(stored, stored_) << " in the segment";
   // A failure must not spoil the runs that shrink it.

@@ -27,7 +27,7 @@ enum class Form : std::uint8_t { one_batch, batch_each, vectored };
 /// A subject's transport, segment and memory, and plain arrays that say what they should hold.
 class Rig {
  public:
-  static constexpr std::uint64_t kMemoryBytes = 3 * kMiB;
+  static constexpr std::uint64_t kMemoryBytes = kMiB + 512 * kKiB;
 
   /// Throws `unsupported` if the subject cannot run here.
   explicit Rig(const Subject& subject);
@@ -57,6 +57,7 @@ class Rig {
   Medium medium_;
   Memory memory_;
   Bytes stored_;
+  Bytes expected_memory_ = Bytes(kMemoryBytes);
   Engine engine_;
   Segment segment_;
   std::size_t runs_ = 0;

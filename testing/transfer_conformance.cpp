@@ -43,9 +43,9 @@ TEST_P(TransferConformance, EdgesOfSectorsSlicesAndTheSegmentAreExact) {
 
 TEST_P(TransferConformance, NeighboursWithScatteredMemoryKeepTheirOwnBytes) {
   for (const Op op : {Op::read, Op::write}) {
-    EXPECT_TRUE(rig().run(neighbours(op, 0, 300, kPage, 2 * kPage)));
+    EXPECT_TRUE(rig().run(neighbours(op, 0, 280, kPage, kPage + 512)));
     // More pieces than one system call, or one copy on an accelerator, takes.
-    EXPECT_TRUE(rig().run(neighbours(op, 512, 1500, 512, 1024)));
+    EXPECT_TRUE(rig().run(neighbours(op, 512, 1200, 512, 1024)));
     EXPECT_TRUE(rig().run(neighbours(op, 5, 1500, 37, 41)));
   }
 }
@@ -56,7 +56,7 @@ TEST_P(TransferConformance, RegisteredMemoryGivesTheSameBytes) {
     EXPECT_TRUE(rig().run({{op, 0, kPage, 0},
                            {op, 2 * kPage, 64 * kKiB, 3 * kPage},
                            {op, kMiB, 4 * kPage, kMiB - 2 * kPage},
-                           {op, 2 * kMiB, kPage, 2 * kMiB}}));
+                           {op, kMiB + 8 * kPage, kPage, kMiB + 8 * kPage}}));
   }
 }
 
@@ -120,8 +120,10 @@ void matches_plain_arrays(Rig& rig) {
 
 TEST_P(TransferConformance, RandomBatchesMatchPlainArrays) {
   // RapidCheck's public entry points take a seed only from the environment.
-  rc::detail::TestParams params = rc::detail::configuration().testParams;
-  if (std::getenv("RC_PARAMS") == nullptr) {  // NOLINT(concurrency-mt-unsafe)
+  rc::detail::TestParams params;
+  if (std::getenv("RC_PARAMS") != nullptr) {  // NOLINT(concurrency-mt-unsafe)
+    params = rc::detail::configuration().testParams;
+  } else {
     const std::string& name = GetParam().name;
     params.seed = reference_crc32c(std::as_bytes(std::span(name)));
     params.maxSuccess = 30;

@@ -57,7 +57,7 @@ struct Subject {
   /// Letters, digits and underscores.
   std::string name;
   std::function<std::shared_ptr<Transport>()> make_transport;
-  /// Makes a segment that starts with `contents`, a few MiB in whole pages. It may be up to a page
+  /// Makes a segment that starts with `contents`, over 1 MiB in whole pages. It may be up to a page
   /// longer.
   std::function<Medium(std::span<const std::byte> contents)> make_medium;
   MemoryFactory make_memory = buffer_at("host");
