@@ -20,7 +20,7 @@
 namespace headrace {
 
 /// The most bytes in a staging chunk, and the most pieces in one copy to or from it.
-inline constexpr std::size_t kMaxChunkBytes = std::size_t{1} << 20;
+inline constexpr std::size_t kMaxChunkBytes = std::size_t{2} << 20;
 inline constexpr std::size_t kMaxCopyPieces = 1024;
 
 /// A run of bytes that stands both in the caller's memory and in a staging chunk.

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <csignal>
 #include <filesystem>
 #include <fstream>
@@ -98,6 +99,12 @@ std::thread start_thread(const char* name, std::function<void()> body, int numa_
   } catch (const std::system_error& error) {
     throw Error::from_errno(error.code().value(), "cannot start a thread");
   }
+}
+
+unsigned thread_number() {
+  static std::atomic<unsigned> threads_seen = 0;
+  thread_local const unsigned number = threads_seen++;
+  return number;
 }
 
 unsigned usable_cpus() {

@@ -3,10 +3,12 @@
 #include "base/blocking_io.hpp"
 #include "base/threads.hpp"
 #include "runtime/domain.hpp"
+#include "runtime/open_segment.hpp"
 #include "runtime/planner.hpp"
 #include "runtime/runtime.hpp"
 #include "runtime/scheduler.hpp"
 #include "runtime/transfer.hpp"
+#include "segment/page_cache.hpp"
 
 namespace headrace::detail {
 namespace {
@@ -37,6 +39,10 @@ void move_bytes(Parcel& parcel) {
     parcel.start_copy();
     await_copy(parcel);
   }
+  const OpenSegment& segment = *parcel.job().segment;
+  const int fd = parcel.op() == Op::read && parcel.instant
+                     ? segment.page_cache()->readers().get(parcel.extents.size())
+                     : segment.facts().buffered_fd;
   std::vector<iovec> memory;
   for (Extent& extent : parcel.extents) {
     if (extent.error) continue;
@@ -44,7 +50,7 @@ void move_bytes(Parcel& parcel) {
     parcel.append_memory(extent, memory);
     Transfer transfer(parcel, extent, memory);
     do {
-      move_blocking(transfer);
+      move_blocking(transfer, fd);
     } while (transfer.resume());
   }
   retry_failures(parcel);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/threads.hpp"
 #include "runtime/lane.hpp"
 
 namespace headrace::detail {
@@ -13,9 +14,7 @@ DeviceLanes::DeviceLanes(Transport& transport) : transport_(transport) {
 DeviceLanes::~DeviceLanes() = default;
 
 Lane* DeviceLanes::express() {
-  static std::atomic<std::size_t> threads_seen = 0;
-  thread_local const std::size_t index = threads_seen++ % kExpressLanes;
-  std::atomic<Lane*>& slot = express_[index];
+  std::atomic<Lane*>& slot = express_[thread_number() % kExpressLanes];
   if (Lane* lane = slot.load(std::memory_order_acquire)) return lane;
 
   const std::lock_guard lock(mutex_);

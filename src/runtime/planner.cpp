@@ -19,6 +19,8 @@ constexpr std::uint64_t kWorthAnIoBytes = 64 * kKiB;
 /// The least that is worth waking another thread for.
 constexpr std::uint64_t kMinCopyParcelBytes = 128 * kKiB;
 
+constexpr std::size_t kLookAhead = 16;
+
 /// Neighbouring bytes of a segment, from the cursor on.
 struct Run {
   std::uint64_t length = 0;
@@ -45,9 +47,10 @@ class Planner {
         parcel_(std::make_unique<Parcel>(job)) {}
 
   ParcelPtr fill() {
-    const std::size_t expected = std::min(job_.count - cursor_.position, kMaxCopyPieces);
+    const std::size_t expected = std::min({job_.count - cursor_.position, kMaxCopyPieces,
+                                           chunk_bytes_ * job_.count / job_.bytes + 2});
     parcel_->pieces.reserve(expected);
-    parcel_->extents.reserve(std::min<std::size_t>(expected, 256));
+    parcel_->extents.reserve(expected);
     while (cursor_.left > 0 && has_room() && add_extent()) {
     }
     return std::move(parcel_);
@@ -65,6 +68,8 @@ class Planner {
   /// False if the next extent belongs in another parcel. The first one always fits.
   bool add_extent() {
     while (entry(cursor_.position).length == 0) ++cursor_.position;
+    // In sorted order the entries lie far apart, and other threads are waiting for the cursor.
+    __builtin_prefetch(&entry(std::min(cursor_.position + kLookAhead, job_.count - 1)));
     Extent extent;
     extent.offset = facts_.base + entry(cursor_.position).offset + cursor_.skip;
     const Run run = measure(chunk_bytes_ - used_);

@@ -51,7 +51,8 @@ PageCache::PageCache(int fd, std::uint64_t size, bool in_memory)
       in_memory_(in_memory),
       knows_(in_memory || count_cached(fd, 0, 1).has_value()),
       slot_mask_(std::min(std::bit_ceil((size >> kRegionShift) + 1), kMaxSlots) - 1),
-      slots_(std::make_unique<std::atomic<std::uint64_t>[]>(slot_mask_ + 1)) {}
+      slots_(std::make_unique<std::atomic<std::uint64_t>[]>(slot_mask_ + 1)),
+      readers_(fd) {}
 
 std::uint32_t PageCache::tick() {
   timespec now{};

@@ -5,6 +5,8 @@
 #include <memory>
 #include <optional>
 
+#include "segment/reader_fds.hpp"
+
 namespace headrace::detail {
 
 /// Says which parts of an open file are in the page cache. Any thread may ask.
@@ -27,6 +29,8 @@ class PageCache {
   /// Drops what is remembered of a range, which a direct write is about to evict.
   void forget(std::uint64_t offset, std::uint64_t length);
 
+  ReaderFds& readers() { return readers_; }
+
   /// How many bytes are cached, in whole pages.
   std::optional<std::uint64_t> cached_bytes() const;
 
@@ -40,6 +44,7 @@ class PageCache {
   bool knows_;
   std::uint64_t slot_mask_;
   std::unique_ptr<std::atomic<std::uint64_t>[]> slots_;
+  ReaderFds readers_;
 };
 
 }  // namespace headrace::detail

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/align.hpp"
+#include "base/clock.hpp"
 #include "headrace/size.hpp"
 #include "platform/cuda/copy_kernel.hpp"
 
@@ -15,16 +17,17 @@ constexpr std::size_t kMaxTiles = kMaxCopyPieces + kMaxChunkBytes / kTileBytes;
 /// the GPU. That holds the GPU's cores for far less time than a kernel that waits on the link.
 constexpr std::size_t kMinLandingBytes = 256 * kKiB;
 
+constexpr std::chrono::milliseconds kQueryInterval(10);
+
 }  // namespace
 
 class CopyStreams::ChunkCopier final : public Copier {
  public:
-  ChunkCopier(CopyStreams& streams, std::byte* chunk)
-      : streams_(streams), chunk_(chunk), event_(streams.context_) {
-    void* tiles = nullptr;
-    check_cuda(cudaHostAlloc(&tiles, kMaxTiles * sizeof(Tile), cudaHostAllocMapped),
+  ChunkCopier(CopyStreams& streams, std::byte* chunk) : streams_(streams), chunk_(chunk) {
+    void* shared = nullptr;
+    check_cuda(cudaHostAlloc(&shared, sizeof(Shared), cudaHostAllocMapped),
                "allocate pinned memory");
-    tiles_ = own(streams.context_, static_cast<Tile*>(tiles), cudaFreeHost);
+    shared_ = own(streams.context_, new (shared) Shared, cudaFreeHost);
     check_cuda(cudaHostGetDevicePointer(&mapped_chunk_, chunk, 0), "map pinned memory");
   }
 
@@ -38,16 +41,38 @@ class CopyStreams::ChunkCopier final : public Copier {
       } else {
         scatter(op, pieces, line);
       }
-      check_cuda(cudaEventRecord(event_.get(), stream), "record an event");
+      const CUresult status =
+          CudaDriver::get()->stream_write_value(stream, address_of(&shared_->copies_done),
+                                                ++copies_started_, CU_STREAM_WRITE_VALUE_DEFAULT);
+      // The runtime's codes have the values of the driver's.
+      check_cuda(static_cast<cudaError_t>(status), "mark the end of a copy");
     } catch (const Error&) {
       cudaStreamSynchronize(stream);
       throw;
     }
+    stream_ = stream;
+    next_query_ = time_after(kQueryInterval);
   }
 
-  bool finished() override { return event_.finished(); }
+  /// Asking the driver takes the lock that launches need, so many threads that poll an event slow
+  /// the link down by a third. Only a failure has to be learned that way.
+  bool finished() override {
+    if (shared_->copies_done.load(std::memory_order_acquire) == copies_started_) return true;
+    if (Clock::now() < next_query_) return false;
+    next_query_ = time_after(kQueryInterval);
+    const CudaContext::Scope scope(streams_.context_);
+    const cudaError_t status = cudaStreamQuery(stream_);
+    if (status != cudaErrorNotReady) check_cuda(status, "finish a copy");
+    return false;
+  }
 
  private:
+  /// Pinned memory that the GPU reads and writes at the same address.
+  struct Shared {
+    alignas(128) std::atomic<std::uint32_t> copies_done = 0;
+    alignas(128) std::array<Tile, kMaxTiles> tiles;
+  };
+
   void dma(Op op, std::byte* memory, std::size_t chunk_offset, std::size_t length,
            cudaStream_t stream) const {
     std::byte* staged = chunk_ + chunk_offset;
@@ -57,13 +82,14 @@ class CopyStreams::ChunkCopier final : public Copier {
   }
 
   void scatter(Op op, std::span<const CopyPiece> pieces, Line& line) const {
-    TileCopy copy{tiles_.get(), static_cast<unsigned char*>(mapped_chunk_), 0, op == Op::write};
+    TileCopy copy{shared_->tiles.data(), static_cast<unsigned char*>(mapped_chunk_), 0,
+                  op == Op::write};
     std::size_t bytes = 0;
     for (const CopyPiece& piece : pieces) {
       for (std::uint32_t at = 0; at < piece.length; at += kTileBytes) {
-        tiles_.get()[copy.count++] = {reinterpret_cast<unsigned char*>(piece.memory + at),
-                                      piece.chunk_offset + at,
-                                      std::min(piece.length - at, kTileBytes)};
+        shared_->tiles[copy.count++] = {reinterpret_cast<unsigned char*>(piece.memory + at),
+                                        piece.chunk_offset + at,
+                                        std::min(piece.length - at, kTileBytes)};
       }
       bytes += piece.length;
     }
@@ -84,8 +110,10 @@ class CopyStreams::ChunkCopier final : public Copier {
   CopyStreams& streams_;
   std::byte* chunk_;
   void* mapped_chunk_ = nullptr;
-  std::shared_ptr<Tile> tiles_;
-  CudaEvent event_;
+  std::shared_ptr<Shared> shared_;
+  std::uint32_t copies_started_ = 0;
+  cudaStream_t stream_ = nullptr;
+  Clock::time_point next_query_;
 };
 
 CopyStreams::CopyStreams(const CudaContext& context)

@@ -35,7 +35,8 @@ std::optional<CudaDriver> load_driver() {
                         find(library, "cuCtxPushCurrent_v2", driver.context_push) &&
                         find(library, "cuCtxPopCurrent_v2", driver.context_pop) &&
                         find(library, "cuCtxGetDevice", driver.context_get_device) &&
-                        find(library, "cuStreamGetCtx", driver.stream_get_context);
+                        find(library, "cuStreamGetCtx", driver.stream_get_context) &&
+                        find(library, "cuStreamWriteValue32_v2", driver.stream_write_value);
   return complete ? std::optional(driver) : std::nullopt;
 }
 

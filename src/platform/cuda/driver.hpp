@@ -8,8 +8,8 @@
 
 namespace headrace::detail {
 
-/// The few driver calls that the CUDA runtime cannot stand in for: they neither start CUDA nor make
-/// a context as a side effect. They are found at run time, so the build runs without a driver.
+/// The few driver calls that the CUDA runtime lacks, or offers only at the price of starting CUDA
+/// or making a context. They are found at run time, so the build runs without a driver.
 struct CudaDriver {
   /// Null if there is no driver.
   static const CudaDriver* get();
@@ -21,6 +21,7 @@ struct CudaDriver {
   decltype(&cuCtxPopCurrent) context_pop;
   decltype(&cuCtxGetDevice) context_get_device;
   decltype(&cuStreamGetCtx) stream_get_context;
+  decltype(&cuStreamWriteValue32) stream_write_value;
 };
 
 /// Throws `Error` unless `status` is success.

@@ -82,7 +82,7 @@ class PosixChannel final : public Channel {
       Slice& slice = backlog_.pop();
       ++moving_;
       lock.unlock();
-      move_blocking(slice);
+      move_blocking(slice, slice.fd());
       lock.lock();
       --moving_;
       ended_.push_back(&slice);
