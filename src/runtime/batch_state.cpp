@@ -47,6 +47,10 @@ void BatchState::arm(std::optional<Duration> deadline) {
 
 void BatchState::lose(std::uint32_t request, std::uint64_t bytes, const ErrorRef& error) {
   const std::lock_guard lock(mutex_);
+  lose_locked(request, bytes, error);
+}
+
+void BatchState::lose_locked(std::uint32_t request, std::uint64_t bytes, const ErrorRef& error) {
   losses_.resize(entries.size());
   Loss& loss = losses_[request];
   loss.bytes += bytes;
@@ -88,11 +92,13 @@ void BatchState::abandon(Job& job) {
     rest = std::exchange(job.cursor, Cursor{job.count});
   }
   if (rest.left == 0) return;
+  std::unique_lock lock(mutex_);
   for (; rest.position < job.count; ++rest.position, rest.skip = 0) {
     const std::uint32_t request = job.request(rest.position);
     const std::uint64_t unsent = entries[request].length - rest.skip;
-    if (unsent > 0) lose(request, unsent, stop_reason_);
+    if (unsent > 0) lose_locked(request, unsent, stop_reason_);
   }
+  lock.unlock();
   mark_enqueued(rest.left);
   settle(job, rest.left);
 }

@@ -79,6 +79,7 @@ class BatchState : public std::enable_shared_from_this<BatchState> {
     std::uint64_t bytes = 0;
   };
 
+  void lose_locked(std::uint32_t request, std::uint64_t bytes, const ErrorRef& error);
   void abandon(Job& job);
   void finish();
   void post_callback(std::function<void()> callback);
