@@ -82,6 +82,19 @@ TEST(Schedule, AQueuedBatchIsCanceledOrTimesOutWhileTheDeviceIsStalled) {
   EXPECT_TRUE(same_bytes(std::span(stored).last(kSpan), bench.file.at(kSpan, kSpan)));
 }
 
+TEST(Schedule, ADeadlineThatPassesDuringTheSubmitStillEndsAQueuedBatch) {
+  const Workbench bench(2 * kSpan);
+  const Jam jam(bench);
+  const SpacedPages pages(bench.segment, Op::read, kOverfull, kSpan);
+  for (int round = 0; round < 400; ++round) {
+    const Batch batch = bench.engine.submit(pages.requests, {.deadline = 1ns + round * 250ns});
+    const bool ended = batch.done_within(kPatience);
+    if (!ended) bench.faults->release();
+    ASSERT_TRUE(ended) << "round " << round;
+  }
+  EXPECT_TRUE(all_zero(bytes_of(pages.memory)));
+}
+
 TEST(Schedule, ADeadlineThatHasPassedSendsNothingAndADistantOneIsHarmless) {
   const Workbench bench;
   for (const std::uint64_t count : {1, 128}) {

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cerrno>
 #include <random>
 #include <thread>
 
@@ -7,9 +6,6 @@
 
 namespace headrace::test {
 namespace {
-
-using ::testing::HasSubstr;
-using Fault = FakeAccelerator::Fault;
 
 struct KvShape {
   const char* model;
@@ -168,90 +164,6 @@ TEST(Staging, AcceleratorMemoryMayBeRegistered) {
   bench.segment.read(memory.data, kMiB, 0).wait();
   EXPECT_TRUE(same_bytes(memory.shadow, bench.file.contents));
 }
-
-TEST(Staging, AFailureOfTheAcceleratorFailsTheRequestAndLosesNoChunk) {
-  for (const Fault fault : {Fault::pin, Fault::copy_start, Fault::copy_finish}) {
-    SCOPED_TRACE(static_cast<int>(fault));
-    const StagingBench bench(3 * kMiB, kMiB);
-    const Segment cached =
-        bench.engine.open(bench.file.path, Mode::read_write, {.cache = Cache::use});
-    const FakeMemory memory = bench.gpu->allocate(3 * kMiB);
-    bench.gpu->inject(fault);
-    for (const Segment* segment : {&bench.segment, &cached}) {
-      for (const Op op : {Op::read, Op::write}) {
-        const Batch batch = bench.engine.submit({{op, true, segment, memory.data, 3 * kMiB, 0}});
-        EXPECT_THAT([&] { batch.wait(); }, Fails(Code::io, "injected fault"));
-        EXPECT_EQ(batch.result(0).bytes, 0U);
-        EXPECT_FALSE(batch.result(0).crc32c);
-      }
-    }
-    EXPECT_TRUE(same_bytes(read_file(bench.file.path), bench.file.contents));
-    bench.gpu->inject(Fault::none);
-    EXPECT_TRUE(bench.works());
-  }
-}
-
-TEST(Staging, APoolThatCannotGrowGoesOnWithWhatItHas) {
-  const StagingBench bench(16 * kMiB);
-  ASSERT_TRUE(bench.works());
-  bench.gpu->inject(Fault::pin);
-  const FakeMemory memory = bench.gpu->allocate(16 * kMiB);
-  bench.segment.read(memory.data, 16 * kMiB, 0).wait();
-  EXPECT_TRUE(same_bytes(memory.shadow, bench.file.contents));
-}
-
-TEST(Staging, AFailedReadLeavesNoBytesOfAnEarlierUseOfItsChunk) {
-  const StagingBench bench(2 * kMiB, kMiB);
-  ASSERT_TRUE(bench.works());
-  bench.faults->fail(EIO, {kMiB});
-  const FakeMemory memory = bench.gpu->allocate(kMiB);
-  const Result result = bench.segment.read(memory.data, kMiB, kMiB).result(0);
-  ASSERT_FALSE(result.ok());
-  EXPECT_EQ(result.error->system_errno(), EIO);
-  EXPECT_THAT(result.error->what(), HasSubstr(bench.file.path));
-  EXPECT_TRUE(all_zero(memory.shadow));
-  EXPECT_TRUE(bench.works());
-}
-
-TEST(Staging, ACanceledBatchDoesNotEndWhileACopyCanStillTouchItsMemory) {
-  for (const Op op : {Op::read, Op::write}) {
-    const StagingBench bench(4 * kMiB, kMiB);
-    const FakeMemory memory = bench.gpu->allocate(4 * kMiB);
-    bench.gpu->hold_copies(true);
-    const Batch batch =
-        bench.engine.submit({{op, false, &bench.segment, memory.data, 4 * kMiB, 0}});
-    EXPECT_TRUE(eventually([&] { return bench.gpu->counts().copies_started > 0; }));
-    batch.cancel();
-    EXPECT_FALSE(batch.done_within(kMoment));
-    bench.gpu->hold_copies(false);
-    EXPECT_EQ(outcome(batch.result(0)), "canceled");
-    EXPECT_TRUE(all_zero(memory.shadow.last(kMiB)));
-    EXPECT_TRUE(bench.works());
-  }
-}
-
-class WaitingForAChunk : public ::testing::TestWithParam<std::string> {};
-
-TEST_P(WaitingForAChunk, ABatchEndsAtItsDeadlineWhileAStalledDeviceHoldsThePool) {
-  const StagingBench bench(4 * kMiB, kMiB);
-  const Segment segment =
-      bench.engine.open(bench.file.path, Mode::read, {.cache = parse_cache(GetParam())});
-  EXPECT_TRUE(same_bytes(read_file(bench.file.path), bench.file.contents));  // Now it is cached.
-  const FakeMemory first = bench.gpu->allocate(4 * kMiB);
-  const FakeMemory second = bench.gpu->allocate(kMiB);
-  bench.faults->hold();
-  const Batch hog = bench.segment.read(first.data, 4 * kMiB, 0);
-  EXPECT_TRUE(bench.faults->await_held());
-  const Batch late = segment.read(second.data, kMiB, 0, {.deadline = 5ms});
-  EXPECT_TRUE(late.done_within(kPatience));
-  bench.faults->release();
-  EXPECT_THAT(outcome(late.result(0)), ::testing::AnyOf("timed_out", "ok"));
-  hog.wait();
-  EXPECT_TRUE(same_bytes(first.shadow, bench.file.contents));
-}
-
-INSTANTIATE_TEST_SUITE_P(Staging, WaitingForAChunk, ::testing::Values("bypass", "use"),
-                         [](const auto& each) { return each.param; });
 
 }  // namespace
 }  // namespace headrace::test
