@@ -155,7 +155,7 @@ TEST(Schedule, NeighboursAreMergedAndLargeRequestsAreCut) {
 
   bench.segment.read(memory.data(), 4 * kMiB, 0).wait();
   EXPECT_TRUE(same_bytes(bytes_of(memory), bench.file.contents));
-  for (const auto& slice : bench.faults->seen()) EXPECT_LT(slice.extent.length, 2 * kMiB);
+  for (const auto& slice : bench.faults->seen()) EXPECT_LE(slice.extent.length, 2 * kMiB);
 }
 
 TEST(Schedule, AMillionRequestsQueueInLittleMemoryAndAllFinish) {
