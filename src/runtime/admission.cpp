@@ -155,6 +155,9 @@ inline void Admission::append(Group& group, std::size_t index, const Request& re
   job.any_checksum |= checksum;
   job.bytes += request.length;
   ++job.count;
+  if (request.length == 0) return;
+  job.in_memory.add(address_of(request.memory), request.length);
+  job.in_segment.add(request.offset, request.length);
 }
 
 void Admission::check_closely(Group& group, std::size_t index, const Request& request) const {

@@ -43,6 +43,11 @@ class BatchState : public std::enable_shared_from_this<BatchState> {
   /// Belongs to the handle.
   std::shared_ptr<const void> keep_alive;
 
+  /// Null unless there is exactly one.
+  const Job* only_job() const {
+    return !jobs.empty() && std::next(jobs.begin()) == jobs.end() ? &jobs.front() : nullptr;
+  }
+
   /// Starts the count, and the clock of the deadline.
   void arm(std::optional<Duration> deadline);
 

@@ -9,6 +9,7 @@
 #include "base/pages.hpp"
 #include "headrace/request.hpp"
 #include "runtime/activity.hpp"
+#include "runtime/survey.hpp"
 
 namespace headrace::detail {
 
@@ -60,11 +61,14 @@ struct Job {
   /// Given back when the last byte is settled.
   Activity::Ticket ticket;
 
-  /// Empty if the job is the whole batch, in the order of submission.
+  /// Empty if the job is the first `count` requests of the batch, in the order of submission.
   Table<std::uint32_t> order;
   std::size_t count = 0;
   std::uint64_t bytes = 0;
   bool any_checksum = false;
+  /// Of the requests that are not empty: their addresses, and their offsets.
+  Survey in_memory;
+  Survey in_segment;
 
   std::mutex cursor_mutex;
   Cursor cursor;

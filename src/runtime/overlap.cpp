@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <limits>
 #include <map>
 
 #include "base/align.hpp"
@@ -14,6 +13,9 @@
 namespace headrace::detail {
 namespace {
 
+/// The two places where a request has a range.
+enum class Side : std::uint8_t { memory, storage };
+
 struct Range {
   std::uint64_t begin;
   std::uint64_t end;
@@ -21,41 +23,41 @@ struct Range {
   bool destination;
 };
 
-using Collision = std::optional<std::pair<std::uint32_t, std::uint32_t>>;
+using Jobs = std::vector<const Job*>;
 
-/// What one pass over the ranges tells.
-struct Survey {
-  std::size_t count = 0;
-  std::size_t destinations = 0;
-  bool ascending = true;
-  std::uint64_t lowest = std::numeric_limits<std::uint64_t>::max();
-  std::uint64_t highest = 0;
-  std::uint64_t first = 0;
-  /// Its lowest set bit is the coarsest grid that all edges lie on.
-  std::uint64_t edge_bits = 0;
+bool is_destination(const Job& job, Side side) {
+  return (job.op == Op::read) == (side == Side::memory);
+}
 
-  void add(const Range& range) {
-    if (count++ == 0) first = range.begin;
-    destinations += range.destination ? 1 : 0;
-    ascending &= range.begin >= highest;
-    lowest = std::min(lowest, range.begin);
-    highest = std::max(highest, range.end);
-    edge_bits |= (range.begin - first) | (range.end - first);
+/// Storage ranges are counted from `base` before the start of the segment.
+template <class Visit>
+void visit_ranges(const Job& job, Side side, std::uint64_t base, const Visit& visit) {
+  const Entry* entries = job.batch.entries.data();
+  const bool destination = is_destination(job, side);
+  for (std::size_t position = 0; position < job.count; ++position) {
+    const std::uint32_t request = job.request(position);
+    const Entry& entry = entries[request];
+    const std::uint64_t begin =
+        side == Side::memory ? address_of(entry.memory) : base + entry.offset;
+    if (entry.length > 0) visit(Range{begin, begin + entry.length, request, destination});
   }
-};
+}
 
-/// Pages of a pool lie on a coarse grid, so a small bitmap shows in linear time that they are
-/// disjoint. False if they are not, or if the bitmap would be large.
-template <class ForEach>
-bool disjoint_on_grid(const Survey& survey, const ForEach& for_each) {
+/// The quick answer for one job; false means "not sure". Pages of a pool lie on a coarse grid, so a
+/// small bitmap shows in linear time that they are disjoint.
+bool plainly_fine(const Job& job, Side side) {
+  const Survey& survey = side == Side::memory ? job.in_memory : job.in_segment;
+  if (survey.ascending || !is_destination(job, side)) return true;
   const int shift = std::countr_zero(survey.edge_bits);
-  const std::uint64_t words = ((survey.highest - survey.lowest) >> shift) / 64 + 1;
+  const std::uint64_t lowest = survey.lowest;
+  const std::uint64_t words = ((survey.highest - lowest) >> shift) / 64 + 1;
   if (words > 4 * survey.count) return false;
+
   std::vector<std::uint64_t> taken(words);
   bool disjoint = true;
-  for_each([&](const Range& range) {
-    std::uint64_t cell = (range.begin - survey.lowest) >> shift;
-    const std::uint64_t end = (range.end - survey.lowest) >> shift;
+  visit_ranges(job, side, 0, [&](const Range& range) {
+    std::uint64_t cell = (range.begin - lowest) >> shift;
+    const std::uint64_t end = (range.end - lowest) >> shift;
     while (disjoint && cell < end) {
       const std::uint64_t cells = std::min(end - cell, 64 - cell % 64);
       const std::uint64_t mask = (~std::uint64_t{0} >> (64 - cells)) << (cell % 64);
@@ -67,20 +69,26 @@ bool disjoint_on_grid(const Survey& survey, const ForEach& for_each) {
   return disjoint;
 }
 
-template <class ForEach>
-Collision find_collision(const ForEach& for_each) {
-  Survey survey;
-  for_each([&](const Range& range) { survey.add(range); });
-  if (survey.destinations == 0 || survey.ascending || disjoint_on_grid(survey, for_each)) return {};
+/// The exact answer, by sorting. On the storage side the jobs share a medium.
+void sweep(const Jobs& jobs, Side side) {
+  std::size_t count = 0;
+  bool any_destination = false;
+  for (const Job* job : jobs) {
+    count += job->count;
+    any_destination |= is_destination(*job, side);
+  }
+  if (!any_destination) return;
 
   Table<Range> ranges;
   Table<SortKey> keys;
-  ranges.reserve(survey.count);
-  keys.reserve(survey.count);
-  for_each([&](const Range& range) {
-    keys.push_back({range.begin, static_cast<std::uint32_t>(ranges.size())});
-    ranges.push_back(range);
-  });
+  ranges.reserve(count);
+  keys.reserve(count);
+  for (const Job* job : jobs) {
+    visit_ranges(*job, side, job->segment->facts().location.offset, [&](const Range& range) {
+      keys.push_back({range.begin, static_cast<std::uint32_t>(ranges.size())});
+      ranges.push_back(range);
+    });
+  }
   sort_keys(keys);
 
   Range furthest{};
@@ -88,71 +96,39 @@ Collision find_collision(const ForEach& for_each) {
   for (const SortKey& key : keys) {
     const Range& range = ranges[key.index];
     const Range& rival = range.destination ? furthest : furthest_destination;
-    if (range.begin < rival.end) return std::minmax(range.request, rival.request);
+    if (range.begin < rival.end) {
+      throw Error(
+          Code::invalid_argument,
+          fmt::format("requests {} and {} overlap in {}, and one of them writes there; the "
+                      "requests of a batch are unordered, so submit them one after the other",
+                      std::min(range.request, rival.request),
+                      std::max(range.request, rival.request),
+                      side == Side::memory ? "memory" : jobs[0]->segment->facts().name));
+    }
     if (range.end > furthest.end) furthest = range;
     if (range.destination) furthest_destination = range;
-  }
-  return {};
-}
-
-/// Visits a job's ranges, which start at `begin_of(entry)`.
-template <class BeginOf, class Visit>
-void visit_job(const Job& job, bool destination, const BeginOf& begin_of, const Visit& visit) {
-  const Entry* entries = job.batch.entries.data();
-  for (std::size_t position = 0; position < job.count; ++position) {
-    const std::uint32_t request = job.request(position);
-    const Entry& entry = entries[request];
-    if (entry.length == 0) continue;
-    const std::uint64_t begin = begin_of(entry);
-    visit(Range{begin, begin + entry.length, request, destination});
-  }
-}
-
-void refuse(const Collision& collision, std::string_view where) {
-  if (!collision) return;
-  throw Error(Code::invalid_argument,
-              fmt::format("requests {} and {} overlap in {}, and one of them writes there; the "
-                          "requests of a batch are unordered, so submit them one after the other",
-                          collision->first, collision->second, where));
-}
-
-void check_memory(const BatchState& batch) {
-  const auto address = [](const Entry& entry) { return address_of(entry.memory); };
-  refuse(find_collision([&](const auto& visit) {
-           for (const Job& job : batch.jobs) visit_job(job, job.op == Op::read, address, visit);
-         }),
-         "memory");
-}
-
-void check_storage(const BatchState& batch) {
-  std::map<std::pair<std::uint64_t, std::uint64_t>, std::vector<const Job*>> media;
-  for (const Job& job : batch.jobs) {
-    const Location& location = job.segment->facts().location;
-    media[{location.device, location.inode}].push_back(&job);
-  }
-  for (const auto& medium : media) {
-    const std::vector<const Job*>& jobs = medium.second;
-    const auto for_each = [&](const auto& visit) {
-      for (const Job* job : jobs) {
-        const std::uint64_t base = job->segment->facts().location.offset;
-        const auto offset = [base](const Entry& entry) { return base + entry.offset; };
-        visit_job(*job, job->op == Op::write, offset, visit);
-      }
-    };
-    refuse(find_collision(for_each), jobs.front()->segment->facts().name);
   }
 }
 
 }  // namespace
 
 void refuse_overlaps(const BatchState& batch) {
-  if (batch.entries.size() < 2) return;
-  const auto any = [&](Op op) {
-    return std::any_of(batch.jobs.begin(), batch.jobs.end(),
-                       [op](const Job& job) { return job.op == op; });
-  };
-  if (any(Op::read)) check_memory(batch);
-  if (any(Op::write)) check_storage(batch);
+  if (const Job* job = batch.only_job()) {
+    for (const Side side : {Side::memory, Side::storage}) {
+      if (!plainly_fine(*job, side)) sweep({job}, side);
+    }
+    return;
+  }
+
+  Jobs all;
+  std::map<std::pair<std::uint64_t, std::uint64_t>, Jobs> by_medium;
+  for (const Job& job : batch.jobs) {
+    const Location& location = job.segment->facts().location;
+    all.push_back(&job);
+    by_medium[{location.device, location.inode}].push_back(&job);
+  }
+  sweep(all, Side::memory);
+  for (const auto& [medium, jobs] : by_medium) sweep(jobs, Side::storage);
 }
 
 }  // namespace headrace::detail

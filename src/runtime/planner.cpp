@@ -1,6 +1,7 @@
 #include "runtime/planner.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "base/align.hpp"
 #include "base/radix_sort.hpp"
@@ -19,6 +20,8 @@ constexpr std::uint64_t kWorthAnIoBytes = 64 * kKiB;
 /// The least that is worth waking another thread for.
 constexpr std::uint64_t kMinCopyParcelBytes = 128 * kKiB;
 
+/// The least that is worth an accelerator copy of its own.
+constexpr std::uint64_t kMinOverlapBytes = 256 * kKiB;
 constexpr std::size_t kLookAhead = 16;
 
 /// Neighbouring bytes of a segment, from the cursor on.
@@ -30,6 +33,14 @@ struct Run {
   bool clipped = false;
 };
 
+/// A small job for an accelerator is cut in a few, so that its I/O and its copies overlap.
+std::uint64_t parcel_limit(const Job& job) {
+  const std::uint64_t chunk = job.domain.budget.chunk_bytes();
+  return job.domain.is_host
+             ? chunk
+             : std::min(chunk, std::max(std::bit_floor(job.bytes / 4), kMinOverlapBytes));
+}
+
 /// Fills one parcel.
 class Planner {
  public:
@@ -39,16 +50,16 @@ class Planner {
         facts_(job_.segment->facts()),
         cache_(job_.segment->page_cache()),
         now_(cache_ != nullptr ? PageCache::tick() : 0),
-        chunk_bytes_(job_.domain.budget.chunk_bytes()),
+        limit_(parcel_limit(job_)),
         // A job of a few megabytes is spread over all the threads that copy.
         copy_bytes_(std::min(
-            chunk_bytes_, std::max(job_.bytes / job_.domain.workers.limit(), kMinCopyParcelBytes))),
+            limit_, std::max(job_.bytes / job_.domain.workers.limit(), kMinCopyParcelBytes))),
         cursor_(cursor),
         parcel_(std::make_unique<Parcel>(job)) {}
 
   ParcelPtr fill() {
-    const std::size_t expected = std::min({job_.count - cursor_.position, kMaxCopyPieces,
-                                           chunk_bytes_ * job_.count / job_.bytes + 2});
+    const std::size_t expected = std::min(
+        {job_.count - cursor_.position, kMaxCopyPieces, limit_ * job_.count / job_.bytes + 2});
     parcel_->pieces.reserve(expected);
     parcel_->extents.reserve(expected);
     while (cursor_.left > 0 && has_room() && add_extent()) {
@@ -60,7 +71,7 @@ class Planner {
   const Entry& entry(std::size_t position) const { return entries_[job_.request(position)]; }
 
   bool has_room() const {
-    if (parcel_->pieces.size() == kMaxCopyPieces || used_ >= chunk_bytes_) return false;
+    if (parcel_->pieces.size() == kMaxCopyPieces || used_ >= limit_) return false;
     return parcel_->copies_only ? used_ < copy_bytes_
                                 : parcel_->extents.size() < kMaxTransportExtents;
   }
@@ -72,7 +83,7 @@ class Planner {
     __builtin_prefetch(&entry(std::min(cursor_.position + kLookAhead, job_.count - 1)));
     Extent extent;
     extent.offset = facts_.base + entry(cursor_.position).offset + cursor_.skip;
-    const Run run = measure(chunk_bytes_ - used_);
+    const Run run = measure(limit_ - used_);
     const bool shaped = shape_buffered(extent, run) || shape_direct(extent, run);
     if (!shaped) return false;
 
@@ -146,8 +157,8 @@ class Planner {
   bool shape_direct(Extent& extent, const Run& run) const {
     const std::uint64_t unit = job_.op == Op::read ? facts_.alignment : facts_.write_unit;
     const std::uint64_t head = extent.offset & (unit - 1);
-    const std::uint64_t start = std::min(align_up(used_, facts_.memory_alignment), chunk_bytes_);
-    const std::uint64_t room = align_down(chunk_bytes_ - start, unit);
+    const std::uint64_t start = std::min(align_up(used_, facts_.memory_alignment), limit_);
+    const std::uint64_t room = align_down(limit_ - start, unit);
     std::uint64_t end = std::min(head + run.length, room);  // From the start of the first unit.
     if (run.clipped || end < head + run.length) {
       if (end < unit && !parcel_->extents.empty()) return false;
@@ -213,7 +224,7 @@ class Planner {
   const StorageFacts& facts_;
   PageCache* cache_;
   std::uint32_t now_;
-  std::uint64_t chunk_bytes_;
+  std::uint64_t limit_;
   std::uint64_t copy_bytes_;
   Cursor& cursor_;
   ParcelPtr parcel_;
@@ -224,18 +235,10 @@ class Planner {
 }  // namespace
 
 void order_for_merging(Job& job) {
-  const Entry* entries = job.batch.entries.data();
-  std::uint64_t runs = 0;
-  std::uint64_t end = 0;
-  bool ascending = true;
-  for (std::size_t position = 0; position < job.count; ++position) {
-    const Entry& entry = entries[job.request(position)];
-    runs += entry.offset != end ? 1 : 0;
-    ascending &= entry.offset >= end;
-    end = entry.offset + entry.length;
-  }
-  if (ascending || job.bytes / runs >= kLongRunBytes) return;
+  const Survey& survey = job.in_segment;
+  if (survey.ascending || job.bytes / (survey.jumps + 1) >= kLongRunBytes) return;
 
+  const Entry* entries = job.batch.entries.data();
   Table<SortKey> keys(job.count);
   for (std::size_t position = 0; position < job.count; ++position) {
     const std::uint32_t request = job.request(position);

@@ -45,11 +45,9 @@ void start_in_background(const std::shared_ptr<BatchState>& batch) {
 }
 
 void start(const std::shared_ptr<BatchState>& batch) {
-  if (batch->jobs.empty()) return;
-  Job& first = batch->jobs.front();
-  const bool alone = std::next(batch->jobs.begin()) == batch->jobs.end();
-  if (alone && first.bytes <= kMaxExpressBytes && first.count <= kMaxTransportExtents) {
-    start_small_job({batch, &first});
+  const Job* job = batch->only_job();
+  if (job != nullptr && job->bytes <= kMaxExpressBytes && job->count <= kMaxTransportExtents) {
+    start_small_job({batch, &batch->jobs.front()});
   } else {
     start_in_background(batch);
   }

@@ -7,7 +7,7 @@ namespace {
 
 constexpr unsigned kWarpSize = 32;
 constexpr unsigned kWarpsPerBlock = 8;
-constexpr unsigned kMaxBlocks = 32;
+constexpr unsigned kMaxBlocks = 64;
 constexpr unsigned kWordBytes = sizeof(uint4);
 constexpr unsigned kWordsPerLane = kTileBytes / kWordBytes / kWarpSize;
 
