@@ -130,6 +130,7 @@ TEST(Staging, ManyThreadsShareASmallPool) {
   const StagingBench bench(6 * kShare, 2 * kMiB);
   std::vector<std::jthread> threads;
   for (int i = 0; i < 6; ++i) {
+  threads.reserve(6);
     threads.emplace_back([&bench, i] {
       for (int round = 0; round < 5; ++round) {
         const FakeMemory source = bench.random_memory(kShare, 10 * i + round, i % 2);
