@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cstdlib>
 #include <random>
-#include <sstream>
 
 #include "rig.hpp"
 
@@ -131,10 +130,10 @@ TEST_P(TransferConformance, RandomBatchesMatchPlainArrays) {
   rc::detail::TestListenerAdapter silent;
   const auto result = rc::detail::checkTestable([&] { matches_plain_arrays(rig()); },
                                                 rc::detail::TestMetadata{}, params, silent);
-  std::ostringstream report;
-  rc::detail::printResultMessage(result, report);
-  EXPECT_TRUE(result.is<rc::detail::SuccessResult>())
-      << "seed " << params.seed << ": " << report.str();
+  // The log has the shrunk transfers. RapidCheck's own report would add every number drawn.
+  rc::detail::FailureResult failure;
+  ASSERT_FALSE(result.match(failure)) << "seed " << params.seed << ": " << failure.description;
+  EXPECT_TRUE(result.is<rc::detail::SuccessResult>());
 }
 
 }  // namespace

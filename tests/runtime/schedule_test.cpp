@@ -1,6 +1,7 @@
 // What happens to requests that have to queue.
 
 #include <malloc.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <array>
@@ -45,6 +46,19 @@ struct Jam {
   Batch batch;
 };
 
+/// Confines this thread, and those that it starts, to the CPU that it is on.
+struct OnOneCpu {
+  OnOneCpu() {
+    ::sched_getaffinity(0, sizeof before, &before);
+    cpu_set_t one{};
+    CPU_SET(::sched_getcpu(), &one);
+    ::sched_setaffinity(0, sizeof one, &one);
+  }
+  ~OnOneCpu() { ::sched_setaffinity(0, sizeof before, &before); }
+
+  cpu_set_t before{};
+};
+
 TEST(Schedule, CancelDropsWhatWasNotSentAndEachResultTellsTheTruth) {
   const Workbench bench(kSpan);
   const Jam jam(bench);
@@ -83,11 +97,13 @@ TEST(Schedule, AQueuedBatchIsCanceledOrTimesOutWhileTheDeviceIsStalled) {
 }
 
 TEST(Schedule, ADeadlineThatPassesDuringTheSubmitStillEndsAQueuedBatch) {
+  // On one CPU the engine's threads interrupt the submit, and run to their end before it goes on.
+  const OnOneCpu pinned;
   const Workbench bench(2 * kSpan);
   const Jam jam(bench);
-  const SpacedPages pages(bench.segment, Op::read, kOverfull, kSpan);
+  const SpacedPages pages(bench.segment, Op::read, 100, kSpan);
   for (int round = 0; round < 400; ++round) {
-    const Batch batch = bench.engine.submit(pages.requests, {.deadline = 1ns + round * 250ns});
+    const Batch batch = bench.engine.submit(pages.requests, {.deadline = 1ns + round * 100ns});
     const bool ended = batch.done_within(kPatience);
     if (!ended) bench.faults->release();
     ASSERT_TRUE(ended) << "round " << round;

@@ -129,8 +129,8 @@ TEST(Staging, ManyThreadsShareASmallPool) {
   constexpr std::uint64_t kShare = 300'000;
   const StagingBench bench(6 * kShare, 2 * kMiB);
   std::vector<std::jthread> threads;
-  for (int i = 0; i < 6; ++i) {
   threads.reserve(6);
+  for (int i = 0; i < 6; ++i) {
     threads.emplace_back([&bench, i] {
       for (int round = 0; round < 5; ++round) {
         const FakeMemory source = bench.random_memory(kShare, 10 * i + round, i % 2);
