@@ -62,17 +62,15 @@ Dispatcher::Dispatcher(std::unique_ptr<Channel> channel, Waiter& waiter)
 
 Dispatcher::~Dispatcher() = default;
 
-bool Dispatcher::empty() const { return shares_.empty() && !has_backlog(); }
+bool Dispatcher::empty() const {
+  return shares_.empty() && std::all_of(windows_.begin(), windows_.end(), [](const Window& each) {
+           return each.waiting.empty() && each.jobs.empty();
+         });
+}
 
 bool Dispatcher::has_room(Op op) const {
   const Window& chosen = windows_[static_cast<std::size_t>(op)];
   return chosen.slices < kWindowSlices && chosen.bytes < kWindowBytes;
-}
-
-bool Dispatcher::has_backlog() const {
-  return std::any_of(windows_.begin(), windows_.end(), [](const Window& each) {
-    return !each.waiting.empty() || !each.jobs.empty();
-  });
 }
 
 void Dispatcher::add(ParcelPtr parcel, bool with_job) {

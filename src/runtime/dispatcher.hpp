@@ -33,9 +33,7 @@ class Dispatcher {
   bool empty() const;
   bool holds(const BatchState& batch) const { return shares_.contains(&batch); }
   bool has_room(Op op) const;
-
-  /// Whether there is work that goes on only as `turn` is called.
-  bool has_backlog() const;
+  std::size_t slices() const { return windows_[0].slices + windows_[1].slices; }
 
   /// Queues a parcel, and the rest of its job if `with_job`.
   void add(ParcelPtr parcel, bool with_job);

@@ -70,7 +70,15 @@ void Lane::drive_for(const BatchState& batch, BatchState::Stage stage, Clock::ti
     if (left != 0ns) attend();
     return;
   }
-  while (dispatcher_->holds(batch) && !batch.reached(stage)) {
+  const auto waiting = [&] { return dispatcher_->holds(batch) && !batch.reached(stage); };
+  if (left.value_or(SpinPolicy::kLimit) >= SpinPolicy::kLimit && dispatcher_->slices() == 1 &&
+      spin_.should_spin()) {
+    const Clock::time_point give_up = time_after(SpinPolicy::kLimit);
+    while (waiting() && Clock::now() < give_up) turn(0ns);
+    spin_.record(!waiting());
+    left = time_left(until);
+  }
+  while (waiting()) {
     turn(left);
     if (left == 0ns) break;
     left = time_left(until);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <cstdint>
 #include <functional>
@@ -11,6 +12,7 @@
 
 #include "runtime/batch_state.hpp"
 #include "runtime/dispatcher.hpp"
+#include "runtime/spin_policy.hpp"
 
 namespace headrace::detail {
 
@@ -73,6 +75,7 @@ class Lane final : public Waiter {
   std::optional<Dispatcher> dispatcher_;
   /// The inbox that the driver is working through.
   Inbox mail_;
+  SpinPolicy spin_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
