@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Races `headrace bench`, at its default settings, against fio on host memory.
 
-Each case first finds fio's best settings, then runs the two in turn several times and prints the
-median of the ratios. It writes only to files and loop devices that it makes.
+Each case first finds fio's best settings and, for both, the best number of requests to submit at
+once. Then it runs the two in turn several times and prints the median of the ratios.
+It writes only to files and loop devices that it makes.
 """
 
 import argparse
@@ -15,15 +16,15 @@ import os
 import statistics
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
+
+Choice = TypeVar("Choice")
 
 FILE_BYTES = 1 << 30
-PLAIN_AND_TUNED = {
-    "io_uring": [[], ["--fixedbufs=1", "--registerfiles=1"]],
-    "libaio": [[]],
-}
+FIO_TUNING = {"io_uring": ["--fixedbufs=1", "--registerfiles=1"], "libaio": []}
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,16 @@ class Sample:
     cpu_per_byte: float
 
 
+def fastest(choices: Sequence[Choice], run: Callable[[Choice], Sample]) -> Choice:
+    if len(choices) == 1:
+        return choices[0]
+    return max(choices, key=lambda each: sum(run(each).bytes_per_second for _ in range(2)))
+
+
+def batch_sizes(depth: int) -> list[int]:
+    return sorted({1, max(depth // 4, 1), max(depth // 2, 1)})
+
+
 def forbid_io_uring() -> None:
     """Makes io_uring_setup fail with EPERM, as Docker's default seccomp profile does."""
     seccomp = ctypes.CDLL("libseccomp.so.2")
@@ -64,12 +75,12 @@ class Race:
     seconds: float
     pairs: int
 
-    def ours(self, case: Case, transport: str) -> Sample:
+    def ours(self, case: Case, transport: str, batch: int) -> Sample:
         scheme = "block://" if case.path.is_block_device() else "file://"
         command = [str(self.headrace), "bench", f"{scheme}{case.path}", "--json", "--overwrite"]
         command += ["--op", case.op, "--size", case.size, "--depth", str(case.depth)]
         command += ["--seconds", str(self.seconds), "--threads", str(case.threads)]
-        command += ["--cache", "auto" if case.cached else "bypass"]
+        command += ["--batch", str(batch), "--cache", "auto" if case.cached else "bypass"]
         forbid = forbid_io_uring if transport == "aio" else None
         result = json.loads(subprocess.check_output(command, preexec_fn=forbid))
         if result["transport"] != transport:
@@ -90,10 +101,9 @@ class Race:
         return Sample(rate, (job["usr_cpu"] + job["sys_cpu"]) / 100 * case.threads / rate)
 
     def run(self, case: Case, transport: str, choices: list[list[str]], target: float) -> None:
-        best = choices[0]
-        if len(choices) > 1:
-            best = max(choices, key=lambda each: self.fio(case, each).bytes_per_second)
-        pairs = [(self.ours(case, transport), self.fio(case, best)) for _ in range(self.pairs)]
+        best = fastest(choices, lambda each: self.fio(case, each))
+        batch = fastest(batch_sizes(case.depth), lambda each: self.ours(case, transport, each))
+        pairs = [(self.ours(case, transport, batch), self.fio(case, best)) for _ in range(self.pairs)]
         ratios = [ours.bytes_per_second / fio.bytes_per_second for ours, fio in pairs]
         speed = statistics.median(ratios)
         cpu = statistics.median(ours.cpu_per_byte / fio.cpu_per_byte for ours, fio in pairs)
@@ -103,18 +113,15 @@ class Race:
         print(
             f"{transport:5} {case!s:22} {rate / 1e9:6.2f} GB/s  {speed:.2f} x fio"
             f" ({min(ratios):.2f} to {max(ratios):.2f})  CPU {cpu:.2f} x"
-            f"  {'met  ' if met else 'SHORT'}  {' '.join(best)}",
+            f"  {'met  ' if met else 'SHORT'}  batch {batch}; fio {' '.join(best)}",
             flush=True,
         )
 
 
 def direct_choices(engine: str, depth: int) -> list[list[str]]:
-    """fio as it comes, with registration, and with the batches that `headrace bench` submits."""
-    batched = [f"--iodepth_batch_submit={depth // 4}", f"--iodepth_batch_complete_max={depth}"]
-    batching = [[], batched] if depth > 1 else [[]]
     return [
-        [f"--ioengine={engine}", *tuning, *batch]
-        for tuning, batch in itertools.product(PLAIN_AND_TUNED[engine], batching)
+        [f"--ioengine={engine}", *FIO_TUNING[engine], f"--iodepth_batch_submit={batch}", f"--iodepth_batch_complete_max={batch}"]
+        for batch in batch_sizes(depth)
     ]
 
 
@@ -144,7 +151,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--headrace", type=Path, default=Path("build/release/bin/headrace"))
     parser.add_argument("--dir", type=Path, default=Path("/var/tmp"), help="a folder on the disk")
-    parser.add_argument("--seconds", type=float, default=0.5)
+    parser.add_argument("--seconds", type=float, default=0.3)
     parser.add_argument("--pairs", type=int, default=5)
     parser.add_argument("--only", default="", help="words that a case must have: 'aio loop 4k'")
     arguments = parser.parse_args()

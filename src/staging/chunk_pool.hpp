@@ -24,7 +24,8 @@ class StagingBudget {
   /// Pools grow by this much at a time.
   std::size_t slab_bytes() const { return slab_bytes_; }
 
-  /// Takes a slab's worth. A pool's first is never refused: an eighth of the budget is kept for it.
+  /// Takes a slab's worth. A pool's first is never refused: an eighth of the budget is kept for
+  /// those, which by default is enough for eight more pools.
   bool take_slab(bool first);
   void return_slab();
 
