@@ -12,6 +12,9 @@ include(cmake/dependencies.cmake)
 
 add_subdirectory(src)
 add_subdirectory(cli)
+if(NOT SKBUILD) # The wheel links statically, and installs only its own files.
+  include(cmake/install.cmake)
+endif()
 if(HEADRACE_BENCHMARKS)
   add_subdirectory(bench)
 endif()

@@ -1,5 +1,5 @@
+# For programs in this tree, which may use internals. cmake/install.cmake makes the shared library.
 add_library(headrace STATIC)
-add_library(headrace::headrace ALIAS headrace)
 target_include_directories(headrace PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
 target_compile_features(headrace PUBLIC cxx_std_20)
 target_compile_definitions(headrace PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}")
