@@ -1,0 +1,53 @@
+#include <list>
+
+#include "capi/boundary.hpp"
+#include "capi/handles.hpp"
+
+using headrace::detail::Call;
+using headrace::detail::guarded;
+
+namespace {
+
+/// An `hr_info` with all that it points to.
+class OwnedInfo : public hr_info {
+ public:
+  explicit OwnedInfo(headrace::SegmentInfo info) : hr_info{}, info_(std::move(info)) {
+    name = info_.name.c_str();
+    kind = to_string(info_.kind).data();  // A literal.
+    size = info_.size;
+    alignment = info_.alignment;
+    memory_alignment = info_.memory_alignment;
+    direct_io = info_.direct_io;
+    users = point_to(info_.users);
+    signatures = point_to(info_.signatures);
+    cached_bytes = info_.cached_bytes ? static_cast<int64_t>(*info_.cached_bytes) : -1;
+    transport = info_.transport.c_str();
+    for (const headrace::RouteChoice& choice : info_.route) {
+      route_.push_back({choice.transport.c_str(), choice.passed_over_because.c_str()});
+    }
+    route = route_.data();
+    route_count = route_.size();
+  }
+
+ private:
+  hr_strings point_to(const std::vector<std::string>& strings) {
+    std::vector<const char*>& list = lists_.emplace_back();
+    for (const std::string& text : strings) list.push_back(text.c_str());
+    return {list.data(), list.size()};
+  }
+
+  const headrace::SegmentInfo info_;
+  std::list<std::vector<const char*>> lists_;
+  std::vector<hr_route_choice> route_;
+};
+
+}  // namespace
+
+hr_code hr_segment_info(hr_segment* segment, const hr_info** info) {
+  return guarded(__func__, [&](Call call) {
+    const hr_info*& made = call.output(info, "info");
+    made = new OwnedInfo(call.need(segment, "segment")->segment.info());
+  });
+}
+
+void hr_info_destroy(const hr_info* info) { delete static_cast<const OwnedInfo*>(info); }
