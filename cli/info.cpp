@@ -14,6 +14,31 @@ std::string rows(std::string_view label, const std::vector<std::string>& values,
   return text;
 }
 
+std::string row_if_known(std::string_view label, const std::string& value) {
+  return value.empty() ? "" : row(label, value);
+}
+
+std::string describe_device(const SegmentInfo& info) {
+  std::string text = row_if_known("Model", info.model) + row_if_known("Serial", info.serial);
+  text += row("Identity", info.stable_id.empty() ? "none that outlasts a boot" : info.stable_id);
+  text += row_if_known("Transport", info.nvme_transport);
+  text += row_if_known("Subsystem", info.nvme_subsystem);
+  if (!info.nvme_subsystem.empty()) text += rows("Paths", info.nvme_paths, "none");
+  text += row("NUMA node", info.numa_node ? std::to_string(*info.numa_node) : "unknown");
+  if (!info.discard_zeroes) text += row("Discard", "leaves unspecified bytes, not zeros");
+  text += rows("Holders", info.holders, "none");
+  text += rows("In use", info.users, "no");
+  return text + rows("Contents", info.signatures, "no known signature");
+}
+
+Field::Value or_null(const std::string& text) {
+  return text.empty() ? Field::Value() : Field::Value(text);
+}
+
+Field::Value or_null(std::optional<std::uint64_t> number) {
+  return number ? Field::Value(*number) : Field::Value();
+}
+
 std::string describe(const SegmentInfo& info) {
   std::string text = row("Segment", info.name);
   text += row("Kind", info.kind == SegmentKind::block ? "block device" : to_string(info.kind));
@@ -23,10 +48,7 @@ std::string describe(const SegmentInfo& info) {
                           format_size(info.alignment), format_size(info.memory_alignment)));
   text += row("Direct I/O", info.direct_io ? "yes" : "no");
   if (info.cached_bytes) text += row("Cached", format_size(*info.cached_bytes));
-  if (info.kind == SegmentKind::block) {
-    text += rows("In use", info.users, "no");
-    text += rows("Contents", info.signatures, "no known signature");
-  }
+  if (info.kind == SegmentKind::block) text += describe_device(info);
   text += row("Route", info.transport);
   for (const RouteChoice& choice : info.route) {
     if (choice.passed_over_because.empty()) continue;
@@ -49,7 +71,16 @@ Record record(const SegmentInfo& info) {
           {"alignment", info.alignment},
           {"memory_alignment", info.memory_alignment},
           {"direct_io", info.direct_io},
-          {"cached_bytes", info.cached_bytes ? Field::Value(*info.cached_bytes) : Field::Value()},
+          {"cached_bytes", or_null(info.cached_bytes)},
+          {"model", or_null(info.model)},
+          {"serial", or_null(info.serial)},
+          {"stable_id", or_null(info.stable_id)},
+          {"nvme_transport", or_null(info.nvme_transport)},
+          {"nvme_subsystem", or_null(info.nvme_subsystem)},
+          {"nvme_paths", info.nvme_paths},
+          {"numa_node", or_null(info.numa_node)},
+          {"discard_zeroes", info.discard_zeroes},
+          {"holders", info.holders},
           {"users", info.users},
           {"signatures", info.signatures},
           {"transport", info.transport},

@@ -52,6 +52,15 @@ class Segment {
   /// Grows a file with preallocated zeros, or shrinks it once the requests in flight have ended.
   void resize(std::uint64_t size) const;
 
+  /// Waits for the requests submitted so far, and then gives a range's space back: it punches a
+  /// hole in a file, or deallocates a device's sectors. Any offset and length works, and no byte
+  /// outside the range changes. The range then reads as zeros, unless `SegmentInfo::discard_zeroes`
+  /// is false. That is durable after `flush`.
+  ///
+  /// Throws `unsupported`, with nothing changed, if the file system or device cannot do it. Leave
+  /// the range alone until this returns: a request on it may meet, or put back, the old bytes.
+  void discard(std::uint64_t offset, std::uint64_t length) const;
+
   /// Waits for the requests in flight, and then releases the file or device. Does not flush.
   void close() const;
 

@@ -81,6 +81,25 @@ struct SegmentInfo {
   std::vector<std::string> users;
   /// What is on the device, such as "ext4 file system".
   std::vector<std::string> signatures;
+  /// The device-mapper, RAID and cache devices that are built on the device or on its partitions,
+  /// such as "dm-0 (vg-home)".
+  std::vector<std::string> holders;
+  /// What the drive calls itself. Empty if it does not say.
+  std::string model;
+  std::string serial;
+  /// Printable ASCII that names the device across boots and renames, such as
+  /// "nvme:eui.0025388b91c0e1a4". Empty if it has no such identity.
+  std::string stable_id;
+  /// For an NVMe namespace: "pcie", "tcp", "rdma", "fc" or "loop", with commas between them if the
+  /// paths differ; the subsystem's NQN; and each path, such as "nvme1 pcie 0000:5e:00.0 live".
+  std::string nvme_transport;
+  std::string nvme_subsystem;
+  std::vector<std::string> nvme_paths;
+  /// The node that the device is attached to, if the kernel tells.
+  std::optional<unsigned> numa_node{};
+  /// False for a device that can deallocate but has no command for zeroing. There, a discarded
+  /// range may read as anything, even differently each time, until it is written.
+  bool discard_zeroes = true;
   /// The bytes of a file that are in the page cache, if the kernel tells.
   std::optional<std::uint64_t> cached_bytes{};
   /// The transport that serves it, and the verdict on each one in order of preference.

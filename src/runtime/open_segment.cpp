@@ -81,6 +81,12 @@ void OpenSegment::resize(std::uint64_t size) {
   ceiling_ = kNoCeiling;
 }
 
+void OpenSegment::discard_units(std::uint64_t offset, std::uint64_t length) {
+  drain();
+  const Activity::Ticket ticket = enter(Op::write);
+  if (length != 0) storage_->discard(offset, length);
+}
+
 void OpenSegment::close() {
   const std::lock_guard lock(control_);
   if (closed_.exchange(true)) return;

@@ -41,6 +41,8 @@ class OpenSegment : public std::enable_shared_from_this<OpenSegment> {
   SegmentInfo info();
   void flush();
   void resize(std::uint64_t size);
+  /// Waits for the requests submitted so far, and frees whole write units.
+  void discard_units(std::uint64_t offset, std::uint64_t length);
   void close();
 
   /// Throws `read_only`, saying what could not be done.

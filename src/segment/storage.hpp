@@ -57,13 +57,17 @@ class Storage {
   /// Called with no request in flight beyond `size`, and only on writable storage.
   virtual void resize(std::uint64_t size) = 0;
 
+  /// Frees a range that is not empty, lies within `size` and is made of whole write units, counted
+  /// from the segment's first byte. Called only on writable storage, from any thread.
+  virtual void discard(std::uint64_t offset, std::uint64_t length) = 0;
+
   /// Makes finished writes durable, and a new file's name too. One thread at a time.
   virtual void flush() = 0;
 
   /// What says whether a read should come from the page cache. Null if none should.
   virtual PageCache* page_cache() = 0;
 
-  /// Fills in `users`, `signatures` and `cached_bytes`.
+  /// Fills in what only the kind knows: everything from `users` to `cached_bytes`.
   virtual void describe(SegmentInfo& info) const = 0;
 };
 

@@ -1,1 +1,1 @@
-headrace_add_tests(segment)
+headrace_add_tests(segment headrace::testing)

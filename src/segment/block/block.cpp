@@ -6,6 +6,8 @@
 #include "base/align.hpp"
 #include "base/fork.hpp"
 #include "segment/block/claim.hpp"
+#include "segment/block/discard.hpp"
+#include "segment/block/identity.hpp"
 #include "segment/block/signatures.hpp"
 #include "segment/block/topology.hpp"
 #include "segment/block/users.hpp"
@@ -90,6 +92,10 @@ class BlockStorage final : public Storage {
         .refuse(Code::unsupported, "a device's size is fixed; select a range with ?offset=&size=");
   }
 
+  void discard(std::uint64_t offset, std::uint64_t length) override {
+    discard_sectors(fd_.get(), {range_.offset + offset, length}, Action(facts_.name, "discard"));
+  }
+
   void flush() override {
     const Action action(facts_.name, "flush");
     action.check(::fdatasync(fd_.get()));
@@ -98,6 +104,8 @@ class BlockStorage final : public Storage {
   PageCache* page_cache() override { return page_cache_ ? &*page_cache_ : nullptr; }
 
   void describe(SegmentInfo& info) const override {
+    identify(device_, info);
+    info.discard_zeroes = discard_zeroes(device_);
     info.users = kernel_users(device_);
     const std::vector<std::string> writers = process_users(device_, fd_.get()).writers;
     info.users.insert(info.users.end(), writers.begin(), writers.end());

@@ -19,10 +19,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path folder_of(dev_t device) {
-  return fmt::format("/sys/dev/block/{}:{}", major(device), minor(device));
-}
-
 bool is_partition(const fs::path& folder) { return !first_line(folder / "partition").empty(); }
 
 dev_t device_at(const fs::path& folder) {
@@ -31,12 +27,6 @@ dev_t device_at(const fs::path& folder) {
   char colon = 0;
   std::istringstream(first_line(folder / "dev")) >> major_number >> colon >> minor_number;
   return makedev(major_number, minor_number);
-}
-
-std::uint64_t start_on_disk(dev_t device) {
-  std::uint64_t sectors = 0;
-  std::istringstream(first_line(folder_of(device) / "start")) >> sectors;
-  return sectors * 512;  // Whatever the device's sector size is.
 }
 
 /// Empty unless /dev has a node for it under its usual name.
@@ -67,6 +57,10 @@ std::string first_line(const fs::path& file) {
   return line;
 }
 
+fs::path folder_of(dev_t device) {
+  return fmt::format("/sys/dev/block/{}:{}", major(device), minor(device));
+}
+
 std::string kernel_name(dev_t device) {
   std::error_code ignored;
   return fs::read_symlink(folder_of(device), ignored).filename();
@@ -75,6 +69,12 @@ std::string kernel_name(dev_t device) {
 dev_t disk_of(dev_t device) {
   const fs::path folder = folder_of(device);
   return is_partition(folder) ? device_at(folder / "..") : device;
+}
+
+std::uint64_t start_on_disk(dev_t device) {
+  std::uint64_t sectors = 0;
+  std::istringstream(first_line(folder_of(device) / "start")) >> sectors;
+  return sectors * 512;  // Whatever the device's sector size is.
 }
 
 std::vector<dev_t> partitions_of(dev_t device) {

@@ -18,11 +18,17 @@ std::vector<std::string> names_in(const std::filesystem::path& folder);
 /// The first line of a file, or nothing.
 std::string first_line(const std::filesystem::path& file);
 
+/// A device's folder in /sys.
+std::filesystem::path folder_of(dev_t device);
+
 /// The kernel's name for a device, such as "nvme1n1p2".
 std::string kernel_name(dev_t device);
 
 /// The disk that a partition is on. Any other device is its own disk.
 dev_t disk_of(dev_t device);
+
+/// Where a partition begins on its disk, in bytes. Zero for any other device.
+std::uint64_t start_on_disk(dev_t device);
 
 std::vector<dev_t> partitions_of(dev_t device);
 

@@ -73,6 +73,10 @@ class FileStorage final : public Storage {
     resize_file(buffered_.get(), size, Action(facts_.name, "resize"));
   }
 
+  void discard(std::uint64_t offset, std::uint64_t length) override {
+    punch_hole(buffered_.get(), offset, length, Action(facts_.name, "discard"));
+  }
+
   void flush() override {
     const Action action(facts_.name, "flush");
     action.check(::fdatasync(buffered_.get()));

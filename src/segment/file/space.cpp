@@ -74,4 +74,15 @@ void refill_file(int fd, std::uint64_t size, const Action& action) {
   preallocate(fd, 0, size, action);
 }
 
+void punch_hole(int fd, std::uint64_t offset, std::uint64_t length, const Action& action) {
+  const auto result =
+      TEMP_FAILURE_RETRY(::fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                                     static_cast<off_t>(offset), static_cast<off_t>(length)));
+  if (result != 0 && errno == EOPNOTSUPP) {
+    action.refuse(Code::unsupported, "its file system cannot punch holes; write zeros instead",
+                  EOPNOTSUPP);
+  }
+  action.check(result);
+}
+
 }  // namespace headrace::detail

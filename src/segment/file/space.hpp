@@ -13,4 +13,7 @@ void resize_file(int fd, std::uint64_t size, const Action& action);
 /// once the new size is known to fit.
 void refill_file(int fd, std::uint64_t size, const Action& action);
 
+/// Frees the blocks of a range, which then reads as zeros. The size stays.
+void punch_hole(int fd, std::uint64_t offset, std::uint64_t length, const Action& action);
+
 }  // namespace headrace::detail
