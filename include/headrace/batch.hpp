@@ -45,6 +45,9 @@ class [[nodiscard]] Batch {
   /// Blocks for at most `timeout`, and says whether the batch has ended. Never throws for I/O.
   bool done_within(std::chrono::nanoseconds timeout) const;
 
+  /// Blocks for at most `timeout`, and says whether `wait(Stream)` has no storage left to wait for.
+  bool enqueued_within(std::chrono::nanoseconds timeout) const;
+
   /// Whether the batch has ended. Does not block.
   bool done() const;
 

@@ -16,7 +16,8 @@ class Buffer {
  public:
   Buffer() = default;
 
-  /// `where` is "host", or a platform with an optional device number: "cuda", "cuda:1".
+  /// `where` is "host", or a platform with an optional device number: "cuda", "cuda:1". "pinned" is
+  /// host memory that is pinned if the calling thread uses an accelerator; it never starts one.
   /// Throws `unsupported`, with the reason, if there is no such device.
   explicit Buffer(std::uint64_t size, std::string_view where = "host");
 

@@ -65,6 +65,9 @@ struct BatchOptions {
   /// The transfer follows the work that is already on this stream. With none, a batch that has
   /// accelerator memory follows the work on that accelerator's default stream.
   std::optional<Stream> stream{};
+  /// It follows these too, for memory that was filled on several streams or accelerators. They need
+  /// to stay valid only during the submit.
+  std::span<const Stream> more_streams{};
   /// Take the CRC32C of every request's data.
   bool checksum = false;
   /// Held until the batch has ended and its handle is gone: a way to tie buffers to it.

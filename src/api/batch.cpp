@@ -74,6 +74,10 @@ bool Batch::done_within(std::chrono::nanoseconds timeout) const {
   return !state_ || state_->await(BatchState::ended, detail::time_after(timeout));
 }
 
+bool Batch::enqueued_within(std::chrono::nanoseconds timeout) const {
+  return !state_ || state_->await(BatchState::enqueued, detail::time_after(timeout));
+}
+
 bool Batch::done() const { return done_within({}); }
 
 void Batch::cancel() const {

@@ -80,7 +80,7 @@ Batch Admission::launch() {
   batch_->jobs.remove_if([](const Job& job) { return job.bytes == 0; });
   refuse_overlaps(*batch_);
   for (Job& job : batch_->jobs) order_for_merging(job);
-  Gate gate = record_gate(*batch_, options_.stream);
+  Gate gate = record_gate(*batch_, options_);
 
   batch_->arm(options_.deadline);
   if (gate.empty()) {

@@ -20,9 +20,7 @@ void poll_gate(Gate gate, const std::shared_ptr<BatchState>& batch, Clock::time_
   }
 }
 
-}  // namespace
-
-Gate record_gate(const BatchState& batch, std::optional<Stream> stream) {
+void record(Gate& gate, const BatchState& batch, std::optional<Stream> stream) {
   std::vector<Domain*> owners = accelerators_of(batch);
   // A null handle is the default stream of each device that the memory is on.
   if (stream && (stream->handle != nullptr || owners.empty())) {
@@ -32,12 +30,19 @@ Gate record_gate(const BatchState& batch, std::optional<Stream> stream) {
     }
     owners.assign(owner != nullptr ? 1 : 0, owner);
   }
-  Gate gate;
   for (Domain* owner : owners) {
     if (auto event = owner->device->record(stream.value_or(Stream{}))) {
       gate.push_back(std::move(event));
     }
   }
+}
+
+}  // namespace
+
+Gate record_gate(const BatchState& batch, const BatchOptions& options) {
+  Gate gate;
+  record(gate, batch, options.stream);
+  for (const Stream stream : options.more_streams) record(gate, batch, stream);
   return gate;
 }
 

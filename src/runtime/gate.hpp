@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <vector>
 
 #include "headrace/platform.hpp"
@@ -18,7 +17,7 @@ namespace headrace::detail {
 using Gate = std::vector<std::shared_ptr<Event>>;
 
 /// What the batch must follow. Empty if those streams are idle. Throws for an unusable stream.
-Gate record_gate(const BatchState& batch, std::optional<Stream> stream);
+Gate record_gate(const BatchState& batch, const BatchOptions& options);
 
 /// Starts the batch once all of the gate's events have finished.
 void start_after(Gate gate, const std::shared_ptr<BatchState>& batch);

@@ -65,6 +65,22 @@ TEST_F(Streams, AWriteFollowsAStreamOfAnotherDevice) {
   expect_write_follows(memory_, other, other);
 }
 
+TEST_F(Streams, ABatchFollowsEachOfItsStreams) {
+  const std::vector<Stream> more = {gpu_.make_stream(1), Stream{}};
+  for (const Stream producer : {stream_, more[0], more[1]}) {
+    gpu_.block(producer);
+    gpu_.launch(producer, [&] { memory_.shadow[0] = ~memory_.shadow[0]; });
+    const Batch batch =
+        bench_.segment.write(memory_.data, kBytes, 0, {.stream = stream_, .more_streams = more});
+    EXPECT_FALSE(batch.enqueued_within(kMoment));
+    gpu_.unblock(producer);
+    EXPECT_TRUE(batch.enqueued_within(kPatience));
+    batch.wait();
+    const Bytes stored = read_file(bench_.file.path);
+    EXPECT_TRUE(same_bytes(std::span(stored).first(kBytes), memory_.shadow));
+  }
+}
+
 TEST_F(Streams, AReadDoesNotOverwriteWhatAnEarlierKernelStillUses) {
   const Buffer host(kBytes);
   for (const FakeMemory& memory : {memory_, FakeMemory{host.data(), bytes_of(host)}}) {
