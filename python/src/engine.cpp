@@ -1,0 +1,177 @@
+#include <fmt/core.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "arguments.hpp"
+#include "flight.hpp"
+
+namespace headrace::python {
+namespace {
+
+using namespace nb::literals;
+
+struct Registered {
+  Memory memory;
+  Registration registration;
+};
+
+/// `headrace.Engine`.
+struct EngineHandle {
+  explicit EngineHandle(const EngineOptions& options) : engine(std::make_shared<Engine>(options)) {}
+  EngineHandle(const EngineHandle&) = delete;
+
+  SharedEngine engine;
+  std::map<std::pair<std::byte*, std::uint64_t>, Registered> registered;
+  std::set<std::weak_ptr<const Segment>, std::owner_less<>> segments;
+};
+
+void construct(EngineHandle* self, const std::optional<std::vector<std::string>>& transports,
+               nb::handle staging, nb::handle threads) {
+  constexpr std::uint64_t kMaxThreads = 4096;
+  const std::uint64_t count = to_unsigned(threads, "threads");
+  if (count > kMaxThreads) {
+    throw Error(Code::invalid_argument, fmt::format("threads must be at most {}", kMaxThreads));
+  }
+  const EngineOptions options{.transports = transports.value_or(std::vector<std::string>()),
+                              .staging_bytes = to_size(staging, "staging"),
+                              .threads = static_cast<unsigned>(count)};
+  const WithoutGil released;
+  new (self) EngineHandle(options);
+}
+
+nb::object open(EngineHandle& self, nb::handle name, std::string_view mode, nb::handle size,
+                bool overwrite, bool strict_alignment, std::string_view cache) {
+  OpenOptions options{
+      .overwrite = overwrite, .strict_alignment = strict_alignment, .cache = parse_cache(cache)};
+  if (!size.is_none()) options.size = to_size(size, "size");
+  const auto opened = std::make_shared<std::optional<Segment>>();
+  run_interruptibly([opened, engine = self.engine, name = to_name(name), mode = parse_mode(mode),
+                     options] { opened->emplace(engine->open(name, mode, options)); });
+  nb::object segment = wrap_segment(self.engine, std::move(**opened));
+  std::erase_if(self.segments, [](const auto& each) { return each.expired(); });
+  self.segments.insert(to_segment(segment));
+  return segment;
+}
+
+Op op_of(nb::handle request) {
+  static nb::handle read;
+  static nb::handle write;
+  if (nb::isinstance(request, imported_type("headrace._requests", "Read", read))) return Op::read;
+  if (nb::isinstance(request, imported_type("headrace._requests", "Write", write)))
+    return Op::write;
+  throw Error(Code::invalid_argument,
+              fmt::format("it must be a headrace.Read or Write, not {}", type_of(request)));
+}
+
+Request load(Cargo& cargo, nb::handle request, const BatchOptions& options) {
+  const Op op = op_of(request);
+  SharedSegment segment = to_segment(request.attr("segment"));
+  if (cargo.segments.empty() || cargo.segments.back() != segment) {
+    cargo.segments.push_back(std::move(segment));
+  }
+  cargo.writes |= op == Op::write;
+  const nb::object buffer = request.attr("buffer");
+  const Memory& memory = cargo.memories.emplace_back(buffer, op, options.stream);
+  return {.op = op,
+          .checksum = static_cast<bool>(nb::bool_(request.attr("checksum"))),
+          .segment = cargo.segments.back().get(),
+          .memory = memory.data(),
+          .length = memory.size(),
+          .offset = to_size(request.attr("offset"), "offset")};
+}
+
+nb::object submit(const EngineHandle& self, const nb::iterable& requests, nb::handle priority,
+                  nb::handle deadline, nb::handle stream, bool checksum) {
+  const BatchOptions options = to_options(priority, deadline, stream, checksum);
+  Cargo cargo;
+  std::vector<Request> list;
+  for (const nb::handle request : requests) {
+    try {
+      list.push_back(load(cargo, request, options));
+    } catch (const Error& error) {
+      throw Error(error.code(), fmt::format("request {}: {}", list.size(), error.what()));
+    }
+  }
+  return Flight::launch(std::move(cargo), options,
+                        [&](const BatchOptions& all) { return self.engine->submit(list, all); });
+}
+
+void register_buffer(EngineHandle& self, nb::handle buffer) {
+  Registered entry{{buffer, Op::write}, {}};
+  const std::pair range(entry.memory.data(), entry.memory.size());
+  if (self.registered.contains(range)) return;
+  {
+    const WithoutGil released;
+    entry.registration = self.engine->register_memory(range.first, range.second);
+  }
+  self.registered.try_emplace(range, std::move(entry));
+}
+
+void unregister_buffer(EngineHandle& self, nb::handle buffer) {
+  const Memory memory(buffer, Op::write);
+  const auto entry = self.registered.extract({memory.data(), memory.size()});
+  if (!entry) throw Error(Code::not_found, "cannot unregister the buffer: it is not registered");
+  const WithoutGil released;
+  entry.mapped().registration.reset();
+}
+
+void close(EngineHandle& self) {
+  run_interruptibly([engine = self.engine] { engine->close(); });
+  const auto registered = std::exchange(self.registered, {});
+  Flight::sweep();
+}
+
+}  // namespace
+
+SharedEngine to_engine(nb::handle object) {
+  EngineHandle* handle = nullptr;
+  if (nb::try_cast(object, handle) && handle != nullptr) return handle->engine;
+  throw Error(Code::invalid_argument,
+              fmt::format("engine must be a headrace.Engine, not {}", type_of(object)));
+}
+
+void bind_engine(nb::module_& module) {
+  nb::class_<EngineHandle>(module, "Engine", nb::is_weak_referenceable(),
+                           "Moves bytes between memory and segments. Threads may share it.\n\n"
+                           "It cannot be used after a fork: make a new one in the child.")
+      .def("__init__", construct, nb::kw_only(), "transports"_a = nb::none(),
+           "staging"_a = EngineOptions().staging_bytes, "threads"_a = 0,
+           "`transports` are those that may be used, best first. `staging` bounds the memory for\n"
+           "staging and bouncing. `threads` bounds those that copy; 0 is one for each CPU, up to "
+           "16.")
+      .def("open", open, "name"_a.none(), "mode"_a = "r", nb::kw_only(), "size"_a = nb::none(),
+           "overwrite"_a = false, "strict_alignment"_a = false, "cache"_a = "auto",
+           "Opens a segment: a path, or a name such as 'block:///dev/nvme1n1'.\n\n"
+           "`mode` is 'r', 'r+', or 'w' to make a file of `size`. `overwrite` allows emptying a\n"
+           "file, and writing to a device that holds data. `strict_alignment` refuses requests "
+           "that\n"
+           "would be bounced. `cache` is 'auto', 'bypass' or 'use'.")
+      .def("submit", submit, "requests"_a, nb::kw_only(), "priority"_a = "normal",
+           "deadline"_a = nb::none(), "stream"_a = nb::none(), "checksum"_a = false,
+           "Starts any number of Read and Write requests. If one is wrong, none starts.\n\n"
+           "`priority` is 'high', 'normal' or 'low'. What has not been sent `deadline` seconds "
+           "from\n"
+           "now fails. The transfer follows the work already on `stream`; by default, on the "
+           "current\n"
+           "stream of each GPU buffer. `checksum` takes the CRC32C of every request's data.")
+      .def("register", register_buffer, "buffer"_a,
+           "Spares direct I/O on this buffer the pinning of its pages for each request.\n\n"
+           "Never required. The engine holds the buffer until `unregister` or `close`.")
+      .def("unregister", unregister_buffer, "buffer"_a, "Undoes `register`.")
+      .def("close", close, "Waits for the requests in flight, and closes every segment.")
+      .def("__enter__", [](nb::object self) { return self; })
+      .def("__exit__", [](EngineHandle& self, const nb::args& raised) {
+        if (raised.size() > 0 && raised[0].is(PyExc_KeyboardInterrupt)) {
+          Flight::cancel_reads([&](const auto& each) { return self.segments.contains(each); });
+        }
+        close(self);
+      });
+}
+
+}  // namespace headrace::python

@@ -1,0 +1,79 @@
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings.hpp"
+
+namespace headrace::python {
+namespace {
+
+/// A class of read-only fields, which its `repr` lists.
+template <class T>
+class Record {
+ public:
+  Record(nb::module_& module, const char* name, const char* doc) : type_(module, name, doc) {
+    type_.attr("_fields") = fields_;
+    type_.def("__repr__", [name](nb::handle self) {
+      nb::list parts;
+      for (const nb::handle field : self.attr("_fields")) {
+        parts.append(nb::str("{}={!r}").format(field, self.attr(field)));
+      }
+      return nb::str("{}({})").format(name, nb::str(", ").attr("join")(parts));
+    });
+  }
+
+  template <class Field>
+  Record& field(const char* name, Field T::*member, const char* doc) {
+    fields_.append(name);
+    type_.def_prop_ro(
+        name, [member](const T& record) { return convert(record.*member); }, doc);
+    return *this;
+  }
+
+ private:
+  template <class Value>
+  static nb::object convert(const Value& value) {
+    return nb::cast(value, nb::rv_policy::copy);
+  }
+  static nb::object convert(const std::string& text) { return to_text(text); }
+  static nb::object convert(SegmentKind kind) { return to_text(to_string(kind)); }
+  static nb::object convert(const std::vector<std::string>& texts) {
+    nb::list list;
+    for (const std::string& text : texts) list.append(to_text(text));
+    return list;
+  }
+
+  nb::class_<T> type_;
+  nb::list fields_;
+};
+
+}  // namespace
+
+void bind_info(nb::module_& module) {
+  Record<RouteChoice>(module, "RouteChoice", "Why a transport does or does not serve a segment.")
+      .field("transport", &RouteChoice::transport, "The transport's name.")
+      .field("passed_over_because", &RouteChoice::passed_over_because,
+             "Empty for the transport that was chosen.");
+
+  Record<SegmentInfo>(module, "SegmentInfo", "What was known of a segment at the time of asking.")
+      .field("name", &SegmentInfo::name, "The name that it was opened by.")
+      .field("kind", &SegmentInfo::kind, "The scheme of its name, such as 'file'.")
+      .field("size", &SegmentInfo::size, "In bytes.")
+      .field("alignment", &SegmentInfo::alignment, "For offsets and lengths, to avoid a bounce.")
+      .field("memory_alignment", &SegmentInfo::memory_alignment, "The same for addresses.")
+      .field("direct_io", &SegmentInfo::direct_io, "Whether it can bypass the page cache.")
+      .field("users", &SegmentInfo::users, "Who uses the device.")
+      .field("signatures", &SegmentInfo::signatures, "What is on the device.")
+      .field("cached_bytes", &SegmentInfo::cached_bytes, "In the page cache, if the kernel tells.")
+      .field("transport", &SegmentInfo::transport, "The transport that serves it.")
+      .field("route", &SegmentInfo::route, "The verdict on each transport, best first.");
+
+  Record<Diagnosis>(module, "Diagnosis", "Whether a transport, platform or kernel feature works.")
+      .field("kind", &Diagnosis::kind, "'transport', 'platform' or 'system'.")
+      .field("name", &Diagnosis::name, "Such as 'uring' or 'cuda'.")
+      .field("usable", &Diagnosis::usable, "Whether it can be used here.")
+      .field("detail", &Diagnosis::detail, "What was found, or why it cannot be used.")
+      .field("remedy", &Diagnosis::remedy, "How to mend it. Empty if there is nothing to mend.");
+}
+
+}  // namespace headrace::python
