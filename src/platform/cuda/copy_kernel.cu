@@ -83,7 +83,9 @@ __global__ void __launch_bounds__(kWarpsPerBlock* kWarpSize) copy_tiles(const Ti
 cudaError_t launch_tile_copy(const TileCopy& copy, cudaStream_t stream) {
   const unsigned blocks = std::min((copy.count + kWarpsPerBlock - 1) / kWarpsPerBlock, kMaxBlocks);
   void* arguments[] = {const_cast<TileCopy*>(&copy)};
-  return cudaLaunchKernel(copy_tiles, blocks, kWarpsPerBlock * kWarpSize, arguments, 0, stream);
+  // The template of CUDA 12.0 does not take a pointer to a function.
+  return cudaLaunchKernel(reinterpret_cast<const void*>(copy_tiles), blocks,
+                          kWarpsPerBlock * kWarpSize, arguments, 0, stream);
 }
 
 cudaError_t load_tile_copy() {
