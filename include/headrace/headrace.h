@@ -109,6 +109,10 @@ hr_code hr_flush(hr_segment* segment);
 /** Grows a file with preallocated zeros, or shrinks it. */
 hr_code hr_resize(hr_segment* segment, uint64_t size);
 
+/** Waits for the requests submitted so far, and then gives a range's space back. It then reads as
+ * zeros, unless `hr_info.discard_zeroes` is false. */
+hr_code hr_discard(hr_segment* segment, uint64_t offset, uint64_t length);
+
 typedef struct hr_strings {
   const char* const* items;
   size_t count;
@@ -132,6 +136,19 @@ typedef struct hr_info {
   /** Who uses the device, and what is on it. */
   hr_strings users;
   hr_strings signatures;
+  /** The device-mapper, RAID and cache devices that are built on it. */
+  hr_strings holders;
+  /** What the drive calls itself, and what names it across boots. Empty if it does not say. */
+  const char* model;
+  const char* serial;
+  const char* stable_id;
+  /** For an NVMe namespace: such as "pcie" or "tcp", the subsystem's NQN, and each path. */
+  const char* nvme_transport;
+  const char* nvme_subsystem;
+  hr_strings nvme_paths;
+  /** The node that the device is attached to, or -1 if the kernel does not tell. */
+  int numa_node;
+  bool discard_zeroes;
   /** The bytes of a file that are in the page cache, or -1 if the kernel does not tell. */
   int64_t cached_bytes;
   /** The transport that serves it, and the verdict on each one in order of preference. */
@@ -184,6 +201,9 @@ typedef struct hr_batch_options {
   void* stream;
   /** Take the CRC32C of every request's data. */
   bool checksum;
+  /** It follows these too, for memory that was filled on several streams or GPUs. */
+  void* const* more_streams;
+  size_t more_stream_count;
 } hr_batch_options;
 
 /* These start requests, which run in any order. If one is wrong in itself, the call fails and none
@@ -263,7 +283,7 @@ void hr_batch_detach(hr_batch* batch);
 
 typedef struct hr_buffer hr_buffer;
 
-/** `where` is "host", "cuda" or "cuda:1". Host memory is zeroed, and the fastest for direct I/O. */
+/** `where` is "host", "pinned", "cuda" or "cuda:1". Host memory is page-aligned and zeroed. */
 hr_code hr_buffer_create(uint64_t size, const char* where, hr_buffer** buffer);
 void hr_buffer_destroy(hr_buffer* buffer);
 hr_code hr_buffer_data(hr_buffer* buffer, void** data);

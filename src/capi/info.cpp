@@ -20,6 +20,15 @@ class OwnedInfo : public hr_info {
     direct_io = info_.direct_io;
     users = point_to(info_.users);
     signatures = point_to(info_.signatures);
+    holders = point_to(info_.holders);
+    model = info_.model.c_str();
+    serial = info_.serial.c_str();
+    stable_id = info_.stable_id.c_str();
+    nvme_transport = info_.nvme_transport.c_str();
+    nvme_subsystem = info_.nvme_subsystem.c_str();
+    nvme_paths = point_to(info_.nvme_paths);
+    numa_node = info_.numa_node ? static_cast<int>(*info_.numa_node) : -1;
+    discard_zeroes = info_.discard_zeroes;
     cached_bytes = info_.cached_bytes ? static_cast<int64_t>(*info_.cached_bytes) : -1;
     transport = info_.transport.c_str();
     for (const headrace::RouteChoice& choice : info_.route) {

@@ -55,3 +55,8 @@ hr_code hr_flush(hr_segment* segment) {
 hr_code hr_resize(hr_segment* segment, uint64_t size) {
   return guarded(__func__, [&](Call call) { call.need(segment, "segment")->segment.resize(size); });
 }
+
+hr_code hr_discard(hr_segment* segment, uint64_t offset, uint64_t length) {
+  return guarded(
+      __func__, [&](Call call) { call.need(segment, "segment")->segment.discard(offset, length); });
+}

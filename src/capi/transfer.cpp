@@ -17,12 +17,19 @@ headrace::Priority priority_from_c(int priority, Call call) {
       fmt::format("the priority {} is none of HR_PRIORITY_LOW, _NORMAL and _HIGH", priority));
 }
 
-BatchOptions from_c(const hr_batch_options* options, Call call) {
+/// The result points into `streams`.
+BatchOptions from_c(const hr_batch_options* options, std::vector<headrace::Stream>& streams,
+                    Call call) {
   if (options == nullptr) return {};
   BatchOptions settings{.priority = priority_from_c(options->priority, call),
                         .checksum = options->checksum};
   if (options->deadline_ns != 0) settings.deadline.emplace(options->deadline_ns);
   if (options->stream != nullptr) settings.stream = headrace::Stream{options->stream};
+  for (void* stream :
+       call.array(options->more_streams, options->more_stream_count, "more_streams")) {
+    streams.push_back({stream});
+  }
+  settings.more_streams = streams;
   return settings;
 }
 
@@ -61,7 +68,8 @@ hr_code start(const char* function, const hr_batch_options* options, hr_batch** 
     hr_batch*& made = call.output(batch, "batch");
     // First, so that nothing can fail once the requests have started.
     auto handle = std::make_shared<hr_batch>();
-    handle->batch = submit(call, from_c(options, call));
+    std::vector<headrace::Stream> streams;
+    handle->batch = submit(call, from_c(options, streams, call));
     made = handle.get();
     made->callers_share = std::move(handle);
   });

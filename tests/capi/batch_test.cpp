@@ -81,10 +81,11 @@ TEST_F(CApi, ACancelOrADeadlineFailsWhatWasNotSent) {
   const Stream stream = bench_.gpu->make_stream();
   bench_.gpu->block(stream);
   bench_.gpu->launch(stream, [] {});
-  hr_batch_options options{HR_PRIORITY_LOW, 0, stream.handle, false};
+  hr_batch_options options{HR_PRIORITY_LOW, 0, stream.handle, false, nullptr, 0};
   ASSERT_TRUE(ok(hr_read(segment_, memory_.data(), kMiB, 0, &options, &batch_)));
   EXPECT_TRUE(ok(hr_cancel(batch_)));
   EXPECT_TRUE(failed(finish(), HR_CANCELED, "canceled"));
+  options = {HR_PRIORITY_LOW, 0, nullptr, false, &stream.handle, 1};
   for (const std::int64_t deadline_ns : {-1, 1'000'000}) {
     options.deadline_ns = deadline_ns;
     ASSERT_TRUE(ok(hr_read(segment_, memory_.data(), kMiB, 0, &options, &batch_)));
@@ -98,7 +99,7 @@ TEST_F(CApi, AStreamThatWaitedSeesTheData) {
   const Stream stream = bench_.gpu->make_stream();
   const FakeMemory memory = bench_.gpu->allocate(kMiB);
   bench_.gpu->hold_copies(true);
-  const hr_batch_options options{HR_PRIORITY_HIGH, 0, nullptr, false};
+  const hr_batch_options options{HR_PRIORITY_HIGH, 0, nullptr, false, nullptr, 0};
   ASSERT_TRUE(ok(hr_read(segment_, memory.data, kMiB, 0, &options, &batch_)));
   EXPECT_TRUE(ok(hr_wait_stream(batch_, stream.handle)));
   EXPECT_FALSE(done());

@@ -57,6 +57,7 @@ TEST_F(CApi, EveryNullArgumentIsRefusedAndNothingIsWritten) {
   expect_nulls_refused(hr_segment_info, segment_, &out.info);
   expect_nulls_refused(hr_flush, segment_);
   expect_nulls_refused(hr_resize, segment_, 0);
+  expect_nulls_refused(hr_discard, segment_, 0, 1);
   expect_nulls_refused(hr_read, segment_, memory, 1, 0, nullptr, &out.batch);
   expect_nulls_refused(hr_write, segment_, memory, 1, 0, nullptr, &out.batch);
   expect_nulls_refused(hr_readv, segment_, memory, 1, &pieces, nullptr, &out.batch);
@@ -100,7 +101,7 @@ TEST_F(CApi, ABadRequestIsNamedAndNoneOfItsBatchStarts) {
   EXPECT_TRUE(invalid(submit_with({}), "request 1 has no segment"));
   EXPECT_TRUE(failed(submit_with({HR_WRITE, false, segment_, good.memory, 1, kMiB}),
                      HR_OUT_OF_RANGE, "request 1"));
-  const hr_batch_options options{2, 0, nullptr, false};
+  const hr_batch_options options{2, 0, nullptr, false, nullptr, 0};
   EXPECT_TRUE(invalid(submit_with(good, &options), "hr_submit: the priority 2"));
   EXPECT_TRUE(invalid(hr_submit(engine_, &good, SIZE_MAX, nullptr, &batch_), "count"));
 

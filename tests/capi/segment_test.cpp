@@ -97,6 +97,33 @@ TEST_F(CApi, ADeviceShowsItsAlignmentSignaturesAndUsers) {
   hr_close(whole);
 }
 
+TEST_F(CApi, ADiscardedRangeReadsAsZeros) {
+  EXPECT_TRUE(ok(hr_discard(segment_, 100, 3 * kPage)));
+  EXPECT_TRUE(failed(hr_discard(segment_, kPage, kMiB), HR_OUT_OF_RANGE, "discard"));
+  Bytes expected = bench_.file.contents;
+  std::memset(&expected[100], 0, 3 * kPage);
+  EXPECT_TRUE(same_bytes(read_file(bench_.file.path), expected));
+}
+
+TEST(CInfo, HasTheDrivesIdentityAsCppDoes) {
+  if (const auto why = LoopDevice::unavailable()) GTEST_SKIP() << *why;
+  const LoopDevice disk;
+  const Engine engine;
+  hr_segment device{engine.open(disk.name())};
+  const SegmentInfo expected = device.segment.info();
+  const hr_info* info = nullptr;
+  ASSERT_TRUE(ok(hr_segment_info(&device, &info)));
+  EXPECT_EQ(info->model, expected.model);
+  EXPECT_EQ(info->serial, expected.serial);
+  EXPECT_EQ(info->stable_id, expected.stable_id);
+  EXPECT_EQ(info->nvme_transport, expected.nvme_transport);
+  EXPECT_EQ(info->nvme_subsystem, expected.nvme_subsystem);
+  EXPECT_EQ(info->nvme_paths.count + info->holders.count, 0);
+  EXPECT_EQ(info->numa_node, -1);
+  EXPECT_EQ(info->discard_zeroes, expected.discard_zeroes);
+  hr_info_destroy(info);
+}
+
 TEST_F(CApi, HandlesOutliveTheirEngine) {
   hr_registration* registration = nullptr;
   ASSERT_TRUE(ok(hr_register(engine_, memory_.data(), kMiB, &registration)));
