@@ -6,6 +6,7 @@
 #include "cli/bench/measure.hpp"
 #include "cli/bench/target.hpp"
 #include "cli/commands.hpp"
+#include "cli/signal_cleanup.hpp"
 
 namespace headrace::cli {
 namespace {
@@ -96,6 +97,7 @@ Outcome run_on_temporary_file(const Engine& engine, const Buffer& buffer,
                               const BenchSettings& settings) {
   const std::string folder = settings.dir.empty() ? default_folder().string() : settings.dir;
   const std::string label = "a temporary file in " + folder;
+  const SignalCleanup cleanup;
   TempFile file(folder, S_IRUSR | S_IWUSR, label);
   file.remove_name();
   try {

@@ -5,7 +5,7 @@
 #include <filesystem>
 
 #include "cli/commands.hpp"
-#include "cli/temp_file.hpp"
+#include "headrace/temp_file.hpp"
 
 namespace headrace::cli {
 

@@ -7,7 +7,8 @@
 
 #include "cli/commands.hpp"
 #include "cli/copy/pipeline.hpp"
-#include "cli/copy/replacement.hpp"
+#include "cli/signal_cleanup.hpp"
+#include "headrace/replacement.hpp"
 
 namespace headrace::cli {
 namespace {
@@ -78,8 +79,9 @@ Outcome copy_to_device(const Engine& engine, const Segment& source, const CopySe
 }
 
 Outcome copy_to_file(const Engine& engine, const Segment& source, const CopySettings& settings) {
-  const Destination destination = Destination::inspect(settings.to);
+  const Destination destination = Destination::inspect(settings.to, "copy to it");
   if (destination.existing) refuse_overlap(source, engine.open(settings.to));
+  const SignalCleanup cleanup;
   Replacement replacement(destination, settings.overwrite, mode_for_copy_of(settings.from));
   Outcome outcome;
   try {

@@ -6,20 +6,22 @@
 #include <optional>
 #include <string>
 
-#include "cli/temp_file.hpp"
+#include "headrace/temp_file.hpp"
 
-namespace headrace::cli {
+namespace headrace {
 
-/// The file that a copy is to make or replace, as it is before the copy.
+/// A file that is to be made or replaced, as it is beforehand.
 struct Destination {
   /// As the user wrote it.
   std::string name;
-  /// With symbolic links followed, also one that leads to nothing yet.
+  /// What errors say cannot be done, such as "copy to it".
+  std::string action;
+  /// Absolute, with symbolic links followed, also one that leads to nothing yet.
   std::filesystem::path path;
   std::optional<struct stat> existing;
 
   /// Throws if something other than a regular file is there.
-  static Destination inspect(const std::string& name);
+  static Destination inspect(const std::string& name, const std::string& action);
 };
 
 /// A new file that takes the destination's place on `commit`. Until then nothing there changes.
@@ -31,6 +33,7 @@ class Replacement {
 
   const TempFile& file() const { return file_; }
 
+  /// Flushes the new file and puts it in place, atomically and durably.
   void commit();
 
  private:
@@ -44,4 +47,4 @@ class Replacement {
   mode_t final_mode_ = 0;
 };
 
-}  // namespace headrace::cli
+}  // namespace headrace

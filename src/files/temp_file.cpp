@@ -1,31 +1,48 @@
-#include "cli/temp_file.hpp"
+#include "headrace/temp_file.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <cstdio>
+#include <optional>
 #include <utility>
 
-namespace headrace::cli {
+#include "base/unique_fd.hpp"
+#include "files/check.hpp"
+#include "files/hidden_name.hpp"
 
-Descriptor::Descriptor(int fd, std::string_view context) : fd_(check(fd, context)) {}
+namespace headrace {
 
-Descriptor::~Descriptor() { ::close(fd_); }
+using detail::check;
+using detail::UniqueFd;
+
+struct TempFile::State {
+  UniqueFd folder;
+  std::optional<detail::HiddenName> name;
+  UniqueFd file;
+};
 
 TempFile::TempFile(const std::filesystem::path& folder, mode_t mode, std::string label)
-    : label_(std::move(label)),
-      cannot_create_(fmt::format("{}: cannot create a file in {}", label_, folder.string())),
-      folder_(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), cannot_create_),
-      file_(create(mode), cannot_create_) {}
+    : label_(std::move(label)), state_(std::make_unique<State>()) {
+  const std::string context =
+      fmt::format("{}: cannot create a file in {}", label_, folder.string());
+  state_->folder =
+      UniqueFd(check(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), context));
+  state_->file = UniqueFd(check(create(mode), context));
+}
+
+TempFile::~TempFile() = default;
 
 int TempFile::create(mode_t mode) {
-  const int fd = ::openat(folder_.get(), ".", O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
+  const int fd = ::openat(state_->folder.get(), ".", O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
   if (fd >= 0 || errno != EOPNOTSUPP) return fd;
-  name_.emplace(folder_.get());
-  return ::openat(folder_.get(), name_->get(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode);
+  state_->name.emplace(state_->folder.get());
+  return ::openat(state_->folder.get(), state_->name->get(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC,
+                  mode);
 }
+
+int TempFile::fd() const { return state_->file.get(); }
 
 std::string TempFile::path() const { return fmt::format("/proc/self/fd/{}", fd()); }
 
@@ -40,20 +57,24 @@ Error TempFile::relabel(const Error& error) const {
   return {error.code(), message, error.system_errno()};
 }
 
+void TempFile::remove_name() { state_->name.reset(); }
+
+void TempFile::remove_all_names() noexcept { detail::HiddenName::remove_all(); }
+
 int TempFile::link_as(const char* name) const {
-  return ::linkat(AT_FDCWD, path().c_str(), folder_.get(), name, AT_SYMLINK_FOLLOW);
+  return ::linkat(AT_FDCWD, path().c_str(), state_->folder.get(), name, AT_SYMLINK_FOLLOW);
 }
 
 int TempFile::move_to(const char* name, bool replace) {
-  const int folder = folder_.get();
-  if (!name_) {
+  const int folder = state_->folder.get();
+  if (!state_->name) {
     if (!replace) return link_as(name);
     // Only a rename can replace a file, and it needs a name to start from.
-    name_.emplace(folder);
-    if (link_as(name_->get()) != 0) return -1;
+    state_->name.emplace(folder);
+    if (link_as(state_->name->get()) != 0) return -1;
   }
   const int result =
-      ::renameat2(folder, name_->get(), folder, name, replace ? 0 : RENAME_NOREPLACE);
+      ::renameat2(folder, state_->name->get(), folder, name, replace ? 0 : RENAME_NOREPLACE);
   // NFS lacks the flag, but has hard links.
   return result != 0 && errno == EINVAL && !replace ? link_as(name) : result;
 }
@@ -69,10 +90,11 @@ bool TempFile::publish(const std::string& name, bool replace) {
   const int result = move_to(name.c_str(), replace);
   if (result != 0 && errno == EEXIST && !replace) return false;
   check(result, cannot_publish);
-  name_.reset();
+  state_->name.reset();
   // Some network file systems cannot flush a folder, and have no need to.
-  if (::fsync(folder_.get()) != 0 && errno != EINVAL) throw Error::from_errno(errno, cannot_flush);
+  if (::fsync(state_->folder.get()) != 0 && errno != EINVAL)
+    throw Error::from_errno(errno, cannot_flush);
   return true;
 }
 
-}  // namespace headrace::cli
+}  // namespace headrace

@@ -1,4 +1,4 @@
-#include "cli/copy/replacement.hpp"
+#include "headrace/replacement.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -9,18 +9,24 @@
 #include <utility>
 #include <vector>
 
+#include "files/check.hpp"
 #include "headrace/segment_info.hpp"
 
-namespace headrace::cli {
+namespace headrace {
 namespace {
 
 namespace fs = std::filesystem;
+using detail::check;
 
 constexpr mode_t kPrivate = S_IRUSR | S_IWUSR;
 constexpr const char* kAccessList = "system.posix_acl_access";
 
-[[noreturn]] void refuse(Code code, const std::string& name, std::string_view why) {
-  throw Error(code, fmt::format("{}: cannot copy to it: {}", name, why));
+std::string cannot(const Destination& destination) {
+  return fmt::format("{}: cannot {}", destination.name, destination.action);
+}
+
+[[noreturn]] void refuse(Code code, const Destination& destination, std::string_view why) {
+  throw Error(code, fmt::format("{}: {}", cannot(destination), why));
 }
 
 std::string why_not_a_file(mode_t mode, const fs::path& path) {
@@ -37,36 +43,34 @@ std::string why_not_a_file(mode_t mode, const fs::path& path) {
 Destination approve(Destination destination, bool overwrite) {
   if (!destination.existing) return destination;
   // A rename asks only for the right to write the folder, which would get round a read-only file.
-  const std::string read_only = destination.name + ": cannot copy to it: it is read-only";
+  const std::string read_only = cannot(destination) + ": it is read-only";
   check(::faccessat(AT_FDCWD, destination.path.c_str(), W_OK, AT_EACCESS), read_only);
   if (destination.existing->st_size > 0 && !overwrite) {
-    refuse(Code::has_data, destination.name, "it is not empty; add --overwrite to replace it");
+    refuse(Code::has_data, destination, "it is not empty; add --overwrite to replace it");
   }
   return destination;
 }
 
-fs::path folder_of(const fs::path& path) {
-  return path.has_parent_path() ? path.parent_path() : ".";
-}
-
 }  // namespace
 
-Destination Destination::inspect(const std::string& name) {
-  Destination destination{name, SegmentName::parse(name).path, std::nullopt};
+Destination Destination::inspect(const std::string& name, const std::string& action) {
+  Destination destination{name, action, SegmentName::parse(name).path, std::nullopt};
   fs::path& path = destination.path;
   // The kernel follows the links first, so that it reports a loop or a link that policy forbids.
   struct stat status {};
   if (::stat(path.c_str(), &status) == 0) {
     if (!S_ISREG(status.st_mode)) {
-      refuse(Code::invalid_argument, name, why_not_a_file(status.st_mode, path));
+      refuse(Code::invalid_argument, destination, why_not_a_file(status.st_mode, path));
     }
     destination.existing = status;
   } else if (const int cause = errno; cause != ENOENT) {
-    throw Error::from_errno(cause, name + ": cannot copy to it");
+    throw Error::from_errno(cause, cannot(destination));
   }
   while (fs::is_symlink(path)) path = path.parent_path() / fs::read_symlink(path);
+  // The process may change its working directory before the commit.
+  path = fs::absolute(path);
   if (destination.existing && !fs::exists(path)) {
-    refuse(Code::invalid_argument, name, "it leads to a file that has no name to replace");
+    refuse(Code::invalid_argument, destination, "it leads to a file that has no name to replace");
   }
   return destination;
 }
@@ -74,7 +78,7 @@ Destination Destination::inspect(const std::string& name) {
 Replacement::Replacement(Destination destination, bool overwrite, mode_t new_mode)
     : destination_(approve(std::move(destination), overwrite)),
       overwrite_(overwrite),
-      file_(folder_of(destination_.path), destination_.existing ? kPrivate : new_mode,
+      file_(destination_.path.parent_path(), destination_.existing ? kPrivate : new_mode,
             destination_.name) {
   const std::string context = destination_.name + ": cannot examine the new file";
   struct stat created {};
@@ -89,7 +93,7 @@ Replacement::Replacement(Destination destination, bool overwrite, mode_t new_mod
 void Replacement::take_owner() const {
   const std::string context = destination_.name +
                               ": cannot give the new file the same owner and group; remove the "
-                              "old one first, or copy to another name";
+                              "old one first, or choose another name";
   check(::fchown(file_.fd(), destination_.existing->st_uid, destination_.existing->st_gid),
         context);
 }
@@ -124,9 +128,9 @@ void Replacement::commit() {
   }
   file_.flush();
   if (!file_.publish(destination_.path.filename(), may_replace())) {
-    refuse(Code::has_data, destination_.name,
-           "another program wrote it during the copy; add --overwrite to replace it");
+    refuse(Code::has_data, destination_,
+           "another program wrote it meanwhile; add --overwrite to replace it");
   }
 }
 
-}  // namespace headrace::cli
+}  // namespace headrace

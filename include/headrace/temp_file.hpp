@@ -2,49 +2,27 @@
 
 #include <sys/types.h>
 
-#include <cerrno>
 #include <filesystem>
-#include <optional>
+#include <memory>
 #include <string>
-#include <string_view>
 
-#include "cli/hidden_name.hpp"
 #include "headrace/error.hpp"
 
-namespace headrace::cli {
+namespace headrace {
 
-/// Passes on a system call's result, or throws "`context`: the cause" if it is negative.
-template <typename Result>
-Result check(Result result, std::string_view context) {
-  if (result < 0) throw Error::from_errno(errno, context);
-  return result;
-}
-
-/// Owns the result of `open`.
-class Descriptor {
- public:
-  Descriptor(int fd, std::string_view context);
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor();
-
-  int get() const { return fd_; }
-
- private:
-  int fd_;
-};
-
-/// A new file that is gone when the process ends, unless it is published. Only one may exist at a
-/// time.
+/// A new file that is gone when the process ends, unless it is published.
 ///
 /// It has no name, so even SIGKILL leaves nothing. On a file system without `O_TMPFILE` it has a
-/// hidden one, which SIGHUP, SIGINT, SIGQUIT and SIGTERM remove.
+/// hidden one, which the destructor or `remove_all_names` removes.
 class TempFile {
  public:
   /// `mode` is as for `open`. Errors call the file `label`.
   TempFile(const std::filesystem::path& folder, mode_t mode, std::string label);
+  TempFile(const TempFile&) = delete;
+  TempFile& operator=(const TempFile&) = delete;
+  ~TempFile();
 
-  int fd() const { return file_.get(); }
+  int fd() const;
 
   /// The name under which an engine opens it.
   std::string path() const;
@@ -53,7 +31,11 @@ class TempFile {
   Error relabel(const Error& error) const;
 
   /// Gives up publishing, and so any need for a name.
-  void remove_name() { name_.reset(); }
+  void remove_name();
+
+  /// Removes the hidden names of the process's first 64 files that have one. It is for the handler
+  /// of a signal that ends the process, and is safe to call there.
+  static void remove_all_names() noexcept;
 
   /// Makes its bytes, owner and permissions durable.
   void flush() const;
@@ -63,15 +45,14 @@ class TempFile {
   [[nodiscard]] bool publish(const std::string& name, bool replace);
 
  private:
+  struct State;
+
   int create(mode_t mode);
   int link_as(const char* name) const;
   int move_to(const char* name, bool replace);
 
   std::string label_;
-  std::string cannot_create_;
-  Descriptor folder_;
-  std::optional<HiddenName> name_;
-  Descriptor file_;
+  std::unique_ptr<State> state_;
 };
 
-}  // namespace headrace::cli
+}  // namespace headrace
