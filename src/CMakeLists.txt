@@ -4,7 +4,8 @@ target_include_directories(headrace PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE
 target_compile_features(headrace PUBLIC cxx_std_20)
 target_compile_definitions(headrace PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(headrace PRIVATE Threads::Threads fmt::fmt PkgConfig::uring PkgConfig::blkid
-                                       PkgConfig::isal ${AIO_LIBRARY} ${CMAKE_DL_LIBS})
+                                       PkgConfig::isal ${AIO_LIBRARY} ${CMAKE_DL_LIBS}
+                                       nlohmann_json::nlohmann_json)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.cu)
 if(HEADRACE_HAS_CUDA)

@@ -15,6 +15,7 @@
 
 namespace headrace {
 
+class Device;
 class Platform;
 class Transport;
 
@@ -76,6 +77,11 @@ class Engine {
   /// Spares direct I/O on this host memory the pinning of its pages for each request, as far as the
   /// limit on locked memory allows. Never required, and accelerator memory is accepted.
   [[nodiscard]] Registration register_memory(void* memory, std::uint64_t size) const;
+
+  /// The accelerator that the memory or the stream belongs to, or null if there is none. See
+  /// `headrace/platform.hpp`.
+  std::shared_ptr<Device> device_of(const void* address) const;
+  std::shared_ptr<Device> device_of(Stream stream) const;
 
   /// Closes every segment, which waits for its requests, runs the remaining callbacks, and stops
   /// the engine's threads.

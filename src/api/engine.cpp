@@ -48,6 +48,18 @@ Registration Engine::register_memory(void* memory, std::uint64_t size) const {
   return runtime().register_memory({static_cast<std::byte*>(memory), size});
 }
 
+std::shared_ptr<Device> Engine::device_of(const void* address) const {
+  runtime().require_usable();
+  const detail::Domain& domain = *runtime().domains().locate(address).domain;
+  return domain.is_host ? nullptr : domain.device;
+}
+
+std::shared_ptr<Device> Engine::device_of(Stream stream) const {
+  runtime().require_usable();
+  const detail::Domain* domain = runtime().domains().of_stream(stream);
+  return domain == nullptr ? nullptr : domain->device;
+}
+
 void Engine::close() const {
   // A copy, because a callback that runs meanwhile may destroy this handle.
   const std::shared_ptr<detail::Runtime> runtime = runtime_;

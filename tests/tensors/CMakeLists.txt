@@ -1,0 +1,1 @@
+headrace_add_tests(tensors headrace::testing)
