@@ -55,6 +55,9 @@ unsigned bits_of(Dtype dtype);
 using Shape = std::vector<std::uint64_t>;
 using Metadata = std::map<std::string, std::string>;
 
+/// Empty if it is not a whole number, or if counting the bits overflows.
+std::optional<std::uint64_t> bytes_of(Dtype dtype, const Shape& shape);
+
 /// A tensor in a checkpoint.
 struct TensorInfo {
   std::string name;
@@ -161,8 +164,9 @@ struct SaveOptions {
   Metadata metadata{};
   /// Allows saving on a device that has a signature. A file is replaced without it.
   bool overwrite = false;
-  /// As in `BatchOptions`: the tensors are read after the work that is already on this stream.
+  /// As in `BatchOptions`: the tensors are read after the work that is already on these streams.
   std::optional<Stream> stream{};
+  std::span<const Stream> more_streams{};
   Interrupt interrupt{};
 };
 

@@ -6,6 +6,7 @@ with headrace.Engine() as engine:
     disk.flush()
 """
 
+from headrace import safetensors
 from headrace._core import (
     Batch,
     Diagnosis,
@@ -44,4 +45,5 @@ __all__ = [
     "empty",
     "format_size",
     "parse_size",
+    "safetensors",
 ]

@@ -39,5 +39,6 @@ void bind_info(nb::module_& module);
 void bind_segment(nb::module_& module);
 void bind_engine(nb::module_& module);
 void bind_functions(nb::module_& module);
+void bind_safetensors(nb::module_& module);
 
 }  // namespace headrace::python

@@ -13,5 +13,6 @@ NB_MODULE(_core, module) {
   bind_segment(module);
   bind_engine(module);
   bind_functions(module);
+  bind_safetensors(module);
   Flight::drain_at_exit();
 }

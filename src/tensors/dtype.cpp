@@ -33,4 +33,13 @@ std::optional<Dtype> find_dtype(std::string_view name) {
   return std::nullopt;
 }
 
+std::optional<std::uint64_t> bytes_of(Dtype dtype, const Shape& shape) {
+  std::uint64_t count = 1;
+  for (const std::uint64_t size : shape) {
+    if (__builtin_mul_overflow(count, size, &count)) return std::nullopt;
+  }
+  if (__builtin_mul_overflow(count, bits_of(dtype), &count) || count % 8 != 0) return std::nullopt;
+  return count / 8;
+}
+
 }  // namespace headrace::safetensors

@@ -7,15 +7,6 @@
 
 namespace headrace::detail::tensors {
 
-std::optional<std::uint64_t> bytes_of(Dtype dtype, const Shape& shape) {
-  std::uint64_t count = 1;
-  for (const std::uint64_t size : shape) {
-    if (__builtin_mul_overflow(count, size, &count)) return std::nullopt;
-  }
-  if (__builtin_mul_overflow(count, bits_of(dtype), &count) || count % 8 != 0) return std::nullopt;
-  return count / 8;
-}
-
 const TensorInfo* find_namesake(std::span<const TensorInfo> tensors) {
   // Sorting hashes is several times quicker than a set of strings, and no input makes it quadratic.
   std::vector<std::pair<std::size_t, const TensorInfo*>> keys;

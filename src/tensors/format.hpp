@@ -18,9 +18,6 @@ using namespace safetensors;
 inline constexpr std::uint64_t kLengthBytes = 8;
 inline constexpr std::string_view kMetadataKey = "__metadata__";
 
-/// Empty if it is not a whole number, or if counting the bits overflows.
-std::optional<std::uint64_t> bytes_of(Dtype dtype, const Shape& shape);
-
 /// Null if the names all differ.
 const TensorInfo* find_namesake(std::span<const TensorInfo> tensors);
 

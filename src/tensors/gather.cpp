@@ -113,9 +113,10 @@ void take_steps(std::span<const Step> steps, std::atomic<std::size_t>& next,
 }  // namespace
 
 void gather(const Engine& engine, std::span<const Run> runs, std::byte* into,
-            std::optional<Stream> stream, Interrupter& interrupter) {
+            const SaveOptions& options, Interrupter& interrupter) {
   const std::vector<Step> steps = plan(engine, runs, into);
-  follow(engine, stream.value_or(Stream{}), steps, interrupter);
+  follow(engine, options.stream.value_or(Stream{}), steps, interrupter);
+  for (const Stream stream : options.more_streams) follow(engine, stream, steps, interrupter);
   const std::size_t threads =
       std::min({steps.size() / kStepsThatEarnAThread, kMaxThreads, std::size_t{usable_cpus()}});
   std::atomic<std::size_t> next = 0;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <span>
 
 #include "tensors/interrupter.hpp"
@@ -9,8 +8,8 @@
 namespace headrace::detail::tensors {
 
 /// Copies runs of host or accelerator memory, end to end, into host memory, and blocks. It follows
-/// `stream` as a batch does.
+/// the options' streams as a batch does.
 void gather(const Engine& engine, std::span<const Run> runs, std::byte* into,
-            std::optional<Stream> stream, Interrupter& interrupter);
+            const SaveOptions& options, Interrupter& interrupter);
 
 }  // namespace headrace::detail::tensors

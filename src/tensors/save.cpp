@@ -21,7 +21,9 @@ void save(const Engine& engine, std::string_view name, std::span<const Tensor> t
     writes.push_back(Write(target.segment(), run.data(), run.size(), offset));
     offset += run.size();
   }
-  const auto write_data = [&] { return engine.submit(writes, {.stream = options.stream}); };
+  const auto write_data = [&] {
+    return engine.submit(writes, {.stream = options.stream, .more_streams = options.more_streams});
+  };
   target.write(layout.header, write_data, interrupter);
 }
 
@@ -42,7 +44,7 @@ Snapshot::Snapshot(const Engine& engine, std::string_view name, std::span<const 
   Layout layout = lay_out(tensors, options.metadata, name);
   Interrupter interrupter(options.interrupt);
   state_ = std::make_unique<State>(engine, name, layout, options, interrupter);
-  gather(engine, layout.data, state_->data.data(), options.stream, interrupter);
+  gather(engine, layout.data, state_->data.data(), options, interrupter);
 }
 
 Snapshot::Snapshot(Snapshot&& other) noexcept = default;
