@@ -38,7 +38,7 @@ void race_page_cache(const Engine& engine, const std::string& path, const Buffer
   const detail::UniqueFd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   const auto run = [&](const Workload& work, std::vector<Rival> rivals) {
     read_and_verify(file, work, gpu);
-    rivals.push_back({bare_pipeline(fd.get(), work, gpu)});
+    rivals.push_back({bare_pipeline(fd.get(), work, gpu), 0.95, true});
     race("Page cache to GPU, " + work.name, ours("", Op::read, file, work, gpu), rivals);
   };
 

@@ -10,12 +10,17 @@ namespace {
 
 constexpr int kRounds = 7;
 
+std::vector<double> ratios_of(std::vector<double> rates, const std::vector<double>& others) {
+  std::transform(rates.begin(), rates.end(), others.begin(), rates.begin(), std::divides());
+  return rates;
+}
+
+}  // namespace
+
 double median(std::vector<double> values) {
   std::sort(values.begin(), values.end());
   return values[values.size() / 2];
 }
-
-}  // namespace
 
 void in_parallel(unsigned threads, const std::function<void(unsigned)>& body) {
   std::vector<std::future<void>> running;
@@ -29,7 +34,8 @@ Runner fastest(const std::vector<Runner>& settings) {
   return settings.at(std::max_element(rates.begin(), rates.end()) - rates.begin());
 }
 
-void race(const std::string& title, const Runner& ours, const std::vector<Rival>& rivals) {
+void race(const std::string& title, const Runner& ours, const std::vector<Rival>& rivals,
+          const char* unit) {
   std::vector<double> our_rates;
   std::vector<std::vector<double>> their_rates(rivals.size());
   for (int round = 0; round < kRounds; ++round) {
@@ -37,18 +43,23 @@ void race(const std::string& title, const Runner& ours, const std::vector<Rival>
     for (std::size_t i = 0; i < rivals.size(); ++i)
       their_rates[i].push_back(rivals[i].runner.run());
   }
-  fmt::print("{}: {:.2f} GB/s\n", title, median(our_rates) / 1e9);
+  bool out_of_reach = false;
+  for (std::size_t i = 0; i + 1 < rivals.size() && rivals.back().is_ceiling; ++i) {
+    out_of_reach |= median(ratios_of(their_rates.back(), their_rates[i])) < rivals[i].target;
+  }
+  fmt::print("{}: {:.2f} {}\n", title, median(our_rates) / 1e9, unit);
   for (std::size_t i = 0; i < rivals.size(); ++i) {
-    std::vector<double> ratios(kRounds);
-    std::transform(our_rates.begin(), our_rates.end(), their_rates[i].begin(), ratios.begin(),
-                   std::divides());
+    const std::vector<double> ratios = ratios_of(our_rates, their_rates[i]);
     const auto [least, most] = std::minmax_element(ratios.begin(), ratios.end());
-    const double target = rivals[i].target;
-    fmt::print("  {:5.2f} x ({:.2f} to {:.2f}) {}, {:.2f} GB/s{}\n", median(ratios), *least, *most,
-               rivals[i].runner.name, median(their_rates[i]) / 1e9,
-               target == 0 ? ""
-                           : fmt::format("; target {}: {}", target,
-                                         median(ratios) >= target ? "met" : "SHORT"));
+    const Rival& rival = rivals[i];
+    const char* verdict = median(ratios) >= rival.target      ? "met"
+                          : out_of_reach && !rival.is_ceiling ? "out of this host's reach"
+                                                              : "SHORT";
+    fmt::print("  {:5.2f} x ({:.2f} to {:.2f}) {}, {:.2f} {}{}\n", median(ratios), *least, *most,
+               rival.runner.name, median(their_rates[i]) / 1e9, unit,
+               rival.is_ceiling && !out_of_reach
+                   ? ""
+                   : fmt::format("; target {}: {}", rival.target, verdict));
   }
   std::fflush(stdout);
 }

@@ -35,13 +35,20 @@ void in_parallel(unsigned threads, const std::function<void(unsigned)>& body);
 /// The one with the best of two runs.
 Runner fastest(const std::vector<Runner>& settings);
 
+double median(std::vector<double> values);
+
 struct Rival {
   Runner runner;
-  /// The ratio that Headrace must reach, or 0 if this rival is only for information.
+  /// The ratio that Headrace must reach.
   double target = 0;
+  /// It shows what the host can do at best. If it misses a rival's target itself, its own target
+  /// counts in place of that one, and otherwise not.
+  bool is_ceiling = false;
 };
 
-/// Runs Headrace and its rivals in turn, several times, and prints the median of each ratio.
-void race(const std::string& title, const Runner& ours, const std::vector<Rival>& rivals);
+/// Runs Headrace and its rivals in turn, several times, and prints the median of each ratio. Only
+/// the last rival may be a ceiling.
+void race(const std::string& title, const Runner& ours, const std::vector<Rival>& rivals,
+          const char* unit = "GB/s");
 
 }  // namespace headrace::bench

@@ -18,4 +18,7 @@ Runner bare_pipeline(int fd, const Workload& work, const Buffer& gpu);
 /// if cuFile is not installed or refuses the file.
 std::optional<Runner> cufile_read(int fd, const Workload& work, const Buffer& gpu);
 
+/// Races a run of square matrix products while `load` runs again and again, against the same alone.
+void race_beside_product(const Runner& load, int side);
+
 }  // namespace headrace::bench
