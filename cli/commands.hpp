@@ -5,9 +5,11 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "cli/report.hpp"
 #include "headrace/engine.hpp"
+#include "headrace/volume.hpp"
 
 namespace headrace::cli {
 
@@ -46,9 +48,16 @@ struct BenchSettings {
   bool overwrite = false;
 };
 
+struct VolumeSettings {
+  std::string file;
+  std::vector<std::string> members;
+  VolumeOptions options;
+};
+
 Report info(const InfoSettings& settings);
 Report copy(const CopySettings& settings);
 Report bench(const BenchSettings& settings);
+Report volume_create(const VolumeSettings& settings);
 Report doctor();
 
 }  // namespace headrace::cli

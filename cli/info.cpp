@@ -39,6 +39,19 @@ Field::Value or_null(std::optional<std::uint64_t> number) {
   return number ? Field::Value(*number) : Field::Value();
 }
 
+std::string describe_volume(const SegmentInfo& info) {
+  std::vector<std::string> members;
+  members.reserve(info.members.size());
+  for (const SegmentInfo& member : info.members) {
+    members.push_back(fmt::format("{}, {}, through {}{}", member.name, format_size(member.size),
+                                  member.transport,
+                                  member.stable_id.empty() ? "" : ", " + member.stable_id));
+  }
+  return row("Layout", info.stripe == 0 ? "joined" : "stripes of " + format_size(info.stripe)) +
+         rows("Members", members, "") + rows("In use", info.users, "no") +
+         rows("Contents", info.signatures, "no known signature");
+}
+
 std::string describe(const SegmentInfo& info) {
   std::string text = row("Segment", info.name);
   text += row("Kind", info.kind == SegmentKind::block ? "block device" : to_string(info.kind));
@@ -49,6 +62,7 @@ std::string describe(const SegmentInfo& info) {
   text += row("Direct I/O", info.direct_io ? "yes" : "no");
   if (info.cached_bytes) text += row("Cached", format_size(*info.cached_bytes));
   if (info.kind == SegmentKind::block) text += describe_device(info);
+  if (info.kind == SegmentKind::volume) text += describe_volume(info);
   text += row("Route", info.transport);
   for (const RouteChoice& choice : info.route) {
     if (choice.passed_over_because.empty()) continue;
@@ -65,6 +79,9 @@ Record record(const SegmentInfo& info) {
                      {"chosen", choice.passed_over_because.empty()},
                      {"passed_over_because", choice.passed_over_because}});
   }
+  std::vector<Record> members;
+  members.reserve(info.members.size());
+  for (const SegmentInfo& member : info.members) members.push_back(record(member));
   return {{"name", info.name},
           {"kind", std::string(to_string(info.kind))},
           {"size", info.size},
@@ -84,7 +101,9 @@ Record record(const SegmentInfo& info) {
           {"users", info.users},
           {"signatures", info.signatures},
           {"transport", info.transport},
-          {"route", route}};
+          {"route", route},
+          {"stripe", info.stripe},
+          {"members", members}};
 }
 
 }  // namespace

@@ -109,7 +109,7 @@ void add_json(CLI::App& command) {
 
 Action declare_info(CLI::App& command) {
   auto settings = std::make_shared<InfoSettings>();
-  add_segment(command, "SEGMENT", settings->segment, "A path, file:///path or block:///dev/name")
+  add_segment(command, "SEGMENT", settings->segment, "A path, block:///dev/name or volume:///path")
       ->required();
   add_transport(command, settings->engine);
   return [settings] { return info(*settings); };
@@ -158,6 +158,19 @@ Action declare_bench(CLI::App& command) {
   return [settings] { return bench(*settings); };
 }
 
+Action declare_volume(CLI::App& group) {
+  auto settings = std::make_shared<VolumeSettings>();
+  group.require_subcommand(1);
+  CLI::App& command = *group.add_subcommand("create", "Write a volume's descriptor");
+  command.add_option("FILE", settings->file, "The descriptor to write")->required();
+  command.add_option("SEGMENT", settings->members, "The files and devices, in order")->required();
+  add_size(command, "--stripe", settings->options.stripe,
+           "Stripe the members, and do not join them");
+  command.add_flag("--overwrite", settings->options.overwrite, "Replace a descriptor");
+  add_json(command);
+  return [settings] { return volume_create(*settings); };
+}
+
 Action declare_doctor(CLI::App& /*command*/) { return doctor; }
 
 struct Command {
@@ -170,6 +183,7 @@ constexpr std::array kCommands{
     Command{"info", "Show a segment's size, alignment, users, contents and route", declare_info},
     Command{"copy", "Copy one segment to another", declare_copy},
     Command{"bench", "Measure transfers at random offsets", declare_bench},
+    Command{"volume", "Make one segment of several files or devices", declare_volume},
     Command{"doctor", "Say which transports and platforms work here, and why", declare_doctor},
 };
 

@@ -62,7 +62,7 @@ class Engine {
   Engine& operator=(Engine&& other) noexcept;
   ~Engine();
 
-  /// Opens `file:///path`, a plain path, or `block:///dev/name?offset=&size=`.
+  /// Opens `file:///path`, a plain path, `block:///dev/name?offset=&size=` or `volume:///path`.
   Segment open(std::string_view name, Mode mode = Mode::read,
                const OpenOptions& options = {}) const;
 

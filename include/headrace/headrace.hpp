@@ -8,3 +8,4 @@
 #include "headrace/request.hpp"
 #include "headrace/segment.hpp"
 #include "headrace/size.hpp"
+#include "headrace/volume.hpp"

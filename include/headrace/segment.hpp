@@ -14,8 +14,9 @@ namespace detail {
 class OpenSegment;
 }
 
-/// An open file or device, from `Engine::open`. All methods but assignment may be called from many
-/// threads at once. After `close`, or once its engine is gone, I/O on it throws `invalid_argument`.
+/// An open file, device or volume, from `Engine::open`. All methods but assignment may be called
+/// from many threads at once. After `close`, or once its engine is gone, I/O on it throws
+/// `invalid_argument`.
 class Segment {
  public:
   explicit Segment(std::shared_ptr<detail::OpenSegment> state);

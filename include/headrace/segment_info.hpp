@@ -8,9 +8,9 @@
 
 namespace headrace {
 
-enum class SegmentKind : std::uint8_t { file, block };
+enum class SegmentKind : std::uint8_t { file, block, volume };
 
-/// "file" or "block", as in a segment's name.
+/// "file", "block" or "volume", as in a segment's name.
 std::string_view to_string(SegmentKind kind);
 
 enum class Mode : std::uint8_t {
@@ -55,8 +55,10 @@ struct SegmentName {
   /// The range that `?offset=&size=` selects. With no size it runs to the end.
   std::uint64_t offset = 0;
   std::optional<std::uint64_t> size{};
+  /// A volume's `?host=`: whose paths to take from a Mooncake descriptor. Empty for this host's.
+  std::string host{};
 
-  /// Reads `file:///path`, `block:///path?offset=1GiB&size=4GiB` or a plain path.
+  /// Reads `file:///path`, `block:///path?offset=1GiB&size=4GiB`, `volume:///path` or a plain path.
   /// Throws `invalid_argument` or `unsupported`.
   static SegmentName parse(std::string_view name);
 };
@@ -105,6 +107,10 @@ struct SegmentInfo {
   /// The transport that serves it, and the verdict on each one in order of preference.
   std::string transport;
   std::vector<RouteChoice> route;
+  /// A volume's stripe, or zero if it is joined; and its members, each with the `size` that the
+  /// volume uses of it. A volume's `transport` and `route` are those of its first member.
+  std::uint64_t stripe = 0;
+  std::vector<SegmentInfo> members;
 };
 
 }  // namespace headrace

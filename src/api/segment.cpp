@@ -45,11 +45,17 @@ std::uint32_t Segment::alignment() const { return state().facts().alignment; }
 SegmentInfo Segment::info() const { return state().info(); }
 
 bool Segment::overlaps(const Segment& other) const {
-  const detail::Location& ours = state().facts().location;
-  const detail::Location& theirs = other.state().facts().location;
-  return ours.same_medium(theirs) &&
-         std::max(ours.offset, theirs.offset) <
-             std::min(ours.offset + size(), theirs.offset + other.size());
+  const auto others = other.state().footprint();
+  for (const auto& [ours, our_size] : state().footprint()) {
+    for (const auto& [theirs, their_size] : others) {
+      if (ours.same_medium(theirs) &&
+          std::max(ours.offset, theirs.offset) <
+              std::min(ours.offset + our_size, theirs.offset + their_size)) {
+        return true;
+      }
+    }
+  }
+  return false;
 }
 
 Batch Segment::read(void* memory, std::uint64_t length, std::uint64_t offset,

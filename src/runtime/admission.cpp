@@ -26,6 +26,22 @@ bool fits(std::uint64_t offset, std::uint64_t length, std::uint64_t size) {
   throw Error(code, fmt::format("{}: {}", segment.facts().name, why));
 }
 
+void list_in_order(Job& job, std::size_t index) {
+  if (job.order.empty()) {  // So far it was the whole batch.
+    job.order.resize(job.count);
+    std::iota(job.order.begin(), job.order.end(), 0U);
+  }
+  job.order.push_back(static_cast<std::uint32_t>(index));
+}
+
+inline void enrol(Job& job, std::size_t index, Span span, bool checksum) {
+  if (job.count != index) list_in_order(job, index);
+  job.any_checksum |= checksum;
+  job.bytes += span.length;
+  ++job.count;
+  if (span.length > 0) job.in_segment.add(span.offset, span.length);
+}
+
 }  // namespace
 
 Admission::Admission(Runtime& runtime, const BatchOptions& options, std::size_t requests)
@@ -41,14 +57,6 @@ Admission::Admission(Runtime& runtime, const BatchOptions& options, std::size_t 
 
 void Admission::add(OpenSegment& segment, const Request& request) {
   Group& group = group_for(segment, domain_of(segment, request.memory, request.length), request.op);
-  Job& job = *group.job;
-  if (job.count != added_ || !job.order.empty()) {
-    if (job.order.empty()) {  // So far it was the whole batch.
-      job.order.resize(job.count);
-      std::iota(job.order.begin(), job.order.end(), 0U);
-    }
-    job.order.push_back(static_cast<std::uint32_t>(added_));
-  }
   append(group, added_++, request);
 }
 
@@ -121,26 +129,31 @@ const OwnedRange& Admission::range_around(const std::byte* address) {
 }
 
 Admission::Group& Admission::group_for(OpenSegment& segment, Domain& domain, Op op) {
-  if (const Job* last = group_.job) {
-    if (last->segment.get() == &segment && &last->domain == &domain && last->op == op)
-      return group_;
-    other_groups_[{last->segment.get(), &last->domain, last->op}] = group_;
+  if (group_.segment == &segment && group_.domain == &domain && group_.op == op) return group_;
+  if (group_.segment != nullptr) {
+    other_groups_[{group_.segment, group_.domain, group_.op}] = group_;
     const auto known = other_groups_.find({&segment, &domain, op});
     if (known != other_groups_.end()) return group_ = known->second;
   }
   if (&segment.runtime() != &batch_->runtime()) {
     refuse(Code::invalid_argument, segment, "the segment was opened by another engine");
   }
-  Job& job = batch_->jobs.emplace_front(*batch_, segment.shared_from_this(), domain, op,
-                                        segment.enter(op));
+  Activity::Ticket ticket = segment.enter(op);
   if (op == Op::write) segment.require_writable("write");
   // A write must not grow a file that somebody has shrunk, while a read would only fail later.
-  return group_ = {&job, op == Op::write ? segment.current_size() : segment.known_size()};
+  group_ = {&segment, &domain, op, op == Op::write ? segment.current_size() : segment.known_size()};
+  if (const Layout* layout = segment.layout()) {
+    group_.first_member = member_jobs_.size();
+    member_jobs_.resize(member_jobs_.size() + layout->shares().size());
+  } else {
+    group_.job = &batch_->jobs.emplace_front(*batch_, segment.shared_from_this(), nullptr, domain,
+                                             op, std::move(ticket));
+  }
+  return group_;
 }
 
 inline void Admission::append(Group& group, std::size_t index, const Request& request) {
-  Job& job = *group.job;
-  if (!fits(request.offset, request.length, group.size) || job.segment->strict_alignment())
+  if (!fits(request.offset, request.length, group.size) || group.segment->strict_alignment())
       [[unlikely]] {
     check_closely(group, index, request);
   }
@@ -151,17 +164,40 @@ inline void Admission::append(Group& group, std::size_t index, const Request& re
                             0,
                             Buffering::none,
                             checksum,
-                            job.segment->route().transport};
-  job.any_checksum |= checksum;
-  job.bytes += request.length;
-  ++job.count;
-  if (request.length == 0) return;
-  job.in_memory.add(address_of(request.memory), request.length);
-  job.in_segment.add(request.offset, request.length);
+                            request.op,
+                            group.segment->route().transport};
+  if (request.length > 0) batch_->in_memory.add(address_of(request.memory), request.length);
+  if (group.job == nullptr) return share_out(group, index);
+  enrol(*group.job, index, {request.offset, request.length}, checksum);
+}
+
+void Admission::share_out(const Group& group, std::size_t index) {
+  Entry& entry = batch_->entries[index];
+  bool first = true;
+  group.segment->layout()->visit_members(entry.offset, entry.length, [&](std::size_t member) {
+    Job& job = member_job(group, member);
+    enrol(job, index, job.span_of(entry), entry.checksum);
+    if (std::exchange(first, false)) entry.transport = job.segment->route().transport;
+  });
+}
+
+Job& Admission::member_job(const Group& group, std::size_t member) {
+  Job*& job = member_jobs_[group.first_member + member];
+  if (job != nullptr) return *job;
+  OpenSegment& volume = *group.segment;
+  const Share& share = volume.layout()->shares()[member];
+  job = &batch_->jobs.emplace_front(*batch_, volume.member(member), &share, *group.domain, group.op,
+                                    volume.enter(group.op));
+  if (group.op == Op::write && job->segment->current_size() < share.length) {
+    refuse(Code::out_of_range, volume,
+           fmt::format("cannot write: its member {} has shrunk below {} bytes",
+                       job->segment->facts().name, share.length));
+  }
+  return *job;
 }
 
 void Admission::check_closely(Group& group, std::size_t index, const Request& request) const {
-  OpenSegment& segment = *group.job->segment;
+  OpenSegment& segment = *group.segment;
   const auto refuse_request = [&](Code code, std::string_view why) {
     refuse(code, segment,
            fmt::format("cannot {} {} bytes at offset {}{}: {}",

@@ -95,7 +95,7 @@ void BatchState::abandon(Job& job) {
   std::unique_lock lock(mutex_);
   for (; rest.position < job.count; ++rest.position, rest.skip = 0) {
     const std::uint32_t request = job.request(rest.position);
-    const std::uint64_t unsent = entries[request].length - rest.skip;
+    const std::uint64_t unsent = job.span_of(entries[request], rest.skip).length;
     if (unsent > 0) lose_locked(request, unsent, stop_reason_);
   }
   lock.unlock();

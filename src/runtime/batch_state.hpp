@@ -37,6 +37,8 @@ class BatchState : public std::enable_shared_from_this<BatchState> {
 
   /// Filled in before `arm`, and constant from then on.
   Table<Entry> entries;
+  /// Of the addresses of the requests that are not empty.
+  Survey in_memory;
   std::forward_list<Job> jobs;
   /// The lane that a waiter should drive, if the batch was issued on the caller's thread.
   Lane* express_lane = nullptr;

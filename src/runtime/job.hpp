@@ -10,6 +10,7 @@
 #include "headrace/request.hpp"
 #include "runtime/activity.hpp"
 #include "runtime/survey.hpp"
+#include "segment/layout.hpp"
 
 namespace headrace::detail {
 
@@ -26,8 +27,20 @@ struct Entry {
   std::uint32_t crc32c;
   Buffering buffering;
   bool checksum;
+  Op op;
   /// The index of the segment's transport in the router.
-  std::uint16_t transport;
+  std::uint8_t transport;
+};
+
+/// A range of a job's segment.
+struct Span {
+  std::uint64_t offset;
+  std::uint64_t length;
+};
+
+/// Bytes of one request that are neighbours in memory and in a job's segment.
+struct Stretch : Span {
+  std::byte* memory;
 };
 
 /// A place in a job: the `position`th of its requests, of which `skip` bytes lie behind.
@@ -36,15 +49,23 @@ struct Cursor {
   std::uint64_t skip = 0;
   /// The bytes that lie ahead.
   std::uint64_t left = 0;
+
+  void advance(std::uint64_t bytes) {
+    skip += bytes;
+    left -= bytes;
+  }
 };
 
 /// The requests of one batch that share a segment, a direction and a kind of memory. They are cut
 /// into parcels only as there is room to run them, so planning costs no memory.
+///
+/// A volume has a job for each member, which moves only that member's share of its requests.
 struct Job {
-  Job(BatchState& owner, std::shared_ptr<OpenSegment> target, Domain& memory, Op direction,
-      Activity::Ticket entered)
+  Job(BatchState& owner, std::shared_ptr<OpenSegment> target, const Share* of_volume,
+      Domain& memory, Op direction, Activity::Ticket entered)
       : batch(owner),
         segment(std::move(target)),
+        share(of_volume),
         domain(memory),
         op(direction),
         ticket(std::move(entered)) {}
@@ -54,8 +75,32 @@ struct Job {
     return order.empty() ? static_cast<std::uint32_t>(position) : order[position];
   }
 
+  /// What the job has to move of a request, leaving out the request's first `skip` bytes.
+  Span span_of(const Entry& entry, std::uint64_t skip = 0) const {
+    if (share == nullptr) return {entry.offset + skip, entry.length - skip};
+    const std::uint64_t begin = share->before(entry.offset + skip);
+    return {begin, share->before(entry.offset + entry.length) - begin};
+  }
+
+  /// Moves a cursor, which has bytes left, on to the job's next byte, and gives what begins there.
+  Stretch seek(Cursor& at, const Entry* entries) const {
+    for (;; ++at.position, at.skip = 0) {
+      const Entry& entry = entries[request(at.position)];
+      Span span = span_of(entry, at.skip);
+      if (span.length == 0) continue;
+      if (share != nullptr) {
+        at.skip = share->place(span.offset) - entry.offset;
+        span.length = std::min(span.length, share->run - span.offset % share->run);
+      }
+      return {span, entry.memory + at.skip};
+    }
+  }
+
   BatchState& batch;
+  /// A file or a device, never a volume.
   const std::shared_ptr<OpenSegment> segment;
+  /// Null unless the segment serves as a member of a volume.
+  const Share* const share;
   Domain& domain;
   const Op op;
   /// Given back when the last byte is settled.
@@ -66,8 +111,7 @@ struct Job {
   std::size_t count = 0;
   std::uint64_t bytes = 0;
   bool any_checksum = false;
-  /// Of the requests that are not empty: their addresses, and their offsets.
-  Survey in_memory;
+  /// Of the spans that are not empty.
   Survey in_segment;
 
   std::mutex cursor_mutex;

@@ -6,15 +6,36 @@
 
 namespace headrace::detail {
 
-OpenSegment::OpenSegment(std::shared_ptr<Runtime> runtime, std::unique_ptr<Storage> storage,
-                         Route route, bool strict_alignment)
+OpenSegment::OpenSegment(std::shared_ptr<Runtime> runtime, std::shared_ptr<Storage> storage,
+                         bool strict_alignment)
     : runtime_(std::move(runtime)),
       storage_(std::move(storage)),
       facts_(storage_->facts()),
       page_cache_(storage_->page_cache()),
-      route_(std::move(route)),
       strict_alignment_(strict_alignment),
-      known_size_(storage_->size()) {}
+      known_size_(storage_->size()) {
+  const Layout* layout = storage_->layout();
+  if (layout == nullptr) {
+    route_ = runtime_->router().route(facts_);
+    return;
+  }
+  layout_ = *layout;
+  for (std::size_t index = 0; index < layout->shares().size(); ++index) {
+    members_.push_back(std::make_unique<OpenSegment>(runtime_, storage_->member(index), false));
+  }
+  route_ = members_[0]->route_;
+  route_.lanes = nullptr;
+}
+
+std::vector<std::pair<Location, std::uint64_t>> OpenSegment::footprint() {
+  if (!layout_) return {{facts_.location, size()}};
+  std::vector<std::pair<Location, std::uint64_t>> parts;
+  parts.reserve(members_.size());
+  for (const Share& share : layout_->shares()) {
+    parts.emplace_back(members_[parts.size()]->facts_.location, share.length);
+  }
+  return parts;
+}
 
 Activity::Ticket OpenSegment::enter(Op op) {
   // In this order, `close` either sees the ticket or is seen here.
@@ -44,8 +65,14 @@ SegmentInfo OpenSegment::info() {
   info.alignment = facts_.alignment;
   info.memory_alignment = facts_.memory_alignment;
   info.direct_io = facts_.direct_fd >= 0;
-  info.transport = route_.lanes->transport_name();
+  info.transport = runtime_->router().transport_name(route_.transport);
   info.route = route_.choices;
+  if (layout_) {
+    for (const Share& share : layout_->shares()) {
+      info.members.push_back(members_[info.members.size()]->info());
+      info.members.back().size = share.length;
+    }
+  }
   storage_->describe(info);
   return info;
 }
@@ -91,7 +118,8 @@ void OpenSegment::close() {
   const std::lock_guard lock(control_);
   if (closed_.exchange(true)) return;
   drain();
-  route_.lanes->forget(facts_);
+  for (const auto& member : members_) member->close();
+  if (route_.lanes != nullptr) route_.lanes->forget(facts_);
   storage_.reset();
   runtime_->segment_closed(*this);
 }

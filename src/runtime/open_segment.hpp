@@ -6,10 +6,12 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <vector>
 
 #include "runtime/activity.hpp"
 #include "runtime/router.hpp"
 #include "runtime/write_fence.hpp"
+#include "segment/layout.hpp"
 #include "segment/storage.hpp"
 
 namespace headrace::detail {
@@ -19,7 +21,8 @@ class Runtime;
 /// A segment as the runtime holds it: its storage, its route, and the requests in flight on it.
 class OpenSegment : public std::enable_shared_from_this<OpenSegment> {
  public:
-  OpenSegment(std::shared_ptr<Runtime> runtime, std::unique_ptr<Storage> storage, Route route,
+  /// Throws `unsupported` if no transport serves it.
+  OpenSegment(std::shared_ptr<Runtime> runtime, std::shared_ptr<Storage> storage,
               bool strict_alignment);
 
   Runtime& runtime() const { return *runtime_; }
@@ -27,6 +30,17 @@ class OpenSegment : public std::enable_shared_from_this<OpenSegment> {
   const Route& route() const { return route_; }
   bool strict_alignment() const { return strict_alignment_; }
   WriteFence& fence() { return fence_; }
+
+  /// Null unless it is a volume. A volume's route has no lanes, and its tickets keep its members
+  /// open.
+  const Layout* layout() const { return layout_ ? &*layout_ : nullptr; }
+  /// Shares the ownership of the volume.
+  std::shared_ptr<OpenSegment> member(std::size_t index) {
+    return {shared_from_this(), members_[index].get()};
+  }
+
+  /// Where its bytes finally lie, and how many lie there.
+  std::vector<std::pair<Location, std::uint64_t>> footprint();
 
   /// Keeps the segment open for as long as the ticket lives. Throws if it is closed.
   Activity::Ticket enter(Op op);
@@ -55,10 +69,12 @@ class OpenSegment : public std::enable_shared_from_this<OpenSegment> {
   void drain();
 
   std::shared_ptr<Runtime> runtime_;
-  std::unique_ptr<Storage> storage_;
+  std::shared_ptr<Storage> storage_;
   const StorageFacts facts_;
   PageCache* const page_cache_;
-  const Route route_;
+  std::optional<Layout> layout_;
+  std::vector<std::unique_ptr<OpenSegment>> members_;
+  Route route_;
   const bool strict_alignment_;
 
   std::atomic<std::uint64_t> known_size_;

@@ -31,6 +31,7 @@ struct Run {
   std::uint64_t aligned_length = 0;
   /// It goes on beyond what the parcel has room for.
   bool clipped = false;
+  Stretch first;
 };
 
 /// A small job for an accelerator is cut in a few, so that its I/O and its copies overlap.
@@ -78,12 +79,12 @@ class Planner {
 
   /// False if the next extent belongs in another parcel. The first one always fits.
   bool add_extent() {
-    while (entry(cursor_.position).length == 0) ++cursor_.position;
+    const Stretch first = job_.seek(cursor_, entries_);
     // In sorted order the entries lie far apart, and other threads are waiting for the cursor.
     __builtin_prefetch(&entry(std::min(cursor_.position + kLookAhead, job_.count - 1)));
     Extent extent;
-    extent.offset = facts_.base + entry(cursor_.position).offset + cursor_.skip;
-    const Run run = measure(limit_ - used_);
+    extent.offset = facts_.base + first.offset;
+    const Run run = measure(first, limit_ - used_);
     const bool shaped = shape_buffered(extent, run) || shape_direct(extent, run);
     if (!shaped) return false;
 
@@ -105,26 +106,24 @@ class Planner {
     return true;
   }
 
-  Run measure(std::uint64_t room) const {
-    Run run;
+  Run measure(const Stretch& first, std::uint64_t room) const {
+    Run run{.first = first};
     const std::uint64_t limit = std::min(room, cursor_.left);
     std::size_t pieces = parcel_->pieces.size();
-    std::uint64_t skip = cursor_.skip;
-    const std::uint64_t begin = entry(cursor_.position).offset + skip;
-    for (std::size_t position = cursor_.position; run.length < cursor_.left; ++position, skip = 0) {
-      const Entry& next = entry(position);
-      if (next.length == 0) continue;
-      if (next.offset + skip != begin + run.length) break;
-      const std::uint64_t length = std::min(next.length - skip, limit - run.length);
+    Cursor ahead = cursor_;
+    for (Stretch next = first; next.offset == first.offset + run.length;
+         next = job_.seek(ahead, entries_)) {
+      const std::uint64_t length = std::min(next.length, limit - run.length);
       run.clipped = length == 0 || pieces++ == kMaxCopyPieces;
       if (run.clipped) break;
       if (run.aligned_length == run.length &&
-          is_aligned(address_of(next.memory) + skip, facts_.memory_alignment)) {
+          is_aligned(address_of(next.memory), facts_.memory_alignment)) {
         run.aligned_length += align_down(length, facts_.alignment);
       }
       run.length += length;
-      run.clipped = length < next.length - skip;
-      if (run.clipped) break;
+      run.clipped = length < next.length;
+      ahead.advance(length);
+      if (run.clipped || ahead.left == 0) break;
     }
     return run;
   }
@@ -181,7 +180,8 @@ class Planner {
     const std::uint64_t as_it_is = align_down(std::min(run.aligned_length, end), unit);
     const bool zero_copy = host && head == 0 && (as_it_is == end || as_it_is >= kWorthAnIoBytes);
     if (zero_copy) end = as_it_is;
-    if (host && head != 0 && end > kWorthAnIoBytes && aligned_after(unit - head)) end = unit;
+    if (host && head != 0 && end > kWorthAnIoBytes && aligned_after(run.first, unit - head))
+      end = unit;
 
     extent.staged = !zero_copy;
     extent.head = static_cast<std::uint32_t>(head);
@@ -190,32 +190,24 @@ class Planner {
     return true;
   }
 
-  /// Whether the request at the cursor goes on in aligned memory after that many bytes.
-  bool aligned_after(std::uint64_t bytes) const {
-    const Entry& first = entry(cursor_.position);
-    return first.length - cursor_.skip > bytes + kWorthAnIoBytes &&
-           is_aligned(address_of(first.memory) + cursor_.skip + bytes, facts_.memory_alignment);
+  /// Whether the stretch goes on in aligned memory after that many bytes.
+  bool aligned_after(const Stretch& stretch, std::uint64_t bytes) const {
+    return stretch.length > bytes + kWorthAnIoBytes &&
+           is_aligned(address_of(stretch.memory) + bytes, facts_.memory_alignment);
   }
 
   void take_pieces(Extent& extent) {
     std::vector<Piece>& pieces = parcel_->pieces;
     extent.first_piece = static_cast<std::uint16_t>(pieces.size());
     for (std::uint64_t wanted = extent.length; wanted > 0;) {
-      const Entry& next = entry(cursor_.position);
-      const std::uint64_t length = std::min(next.length - cursor_.skip, wanted);
-      if (length > 0) {
-        pieces.push_back({next.memory + cursor_.skip, static_cast<std::uint32_t>(length),
-                          static_cast<std::uint32_t>(cursor_.position)});
-      }
+      const Stretch next = job_.seek(cursor_, entries_);
+      const std::uint64_t length = std::min(next.length, wanted);
+      pieces.push_back({next.memory, static_cast<std::uint32_t>(length),
+                        static_cast<std::uint32_t>(cursor_.position)});
       wanted -= length;
-      cursor_.skip += length;
-      if (cursor_.skip == next.length) {
-        ++cursor_.position;
-        cursor_.skip = 0;
-      }
+      cursor_.advance(length);
     }
     extent.piece_count = static_cast<std::uint16_t>(pieces.size() - extent.first_piece);
-    cursor_.left -= extent.length;
     parcel_->bytes += extent.length;
   }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <limits>
 
 namespace headrace::detail {
 namespace {
@@ -31,6 +32,9 @@ Transports allowed_transports(const EngineOptions& options) {
 }  // namespace
 
 Router::Router(const EngineOptions& options) : transports_(allowed_transports(options)) {
+  if (transports_.size() > std::numeric_limits<std::uint8_t>::max()) {
+    throw Error(Code::invalid_argument, "an engine takes at most 255 transports");
+  }
   std::string reasons;
   // From the back, where the transports that cost least to try are.
   for (auto transport = transports_.rbegin(); transport != transports_.rend(); ++transport) {
@@ -45,7 +49,8 @@ Router::Router(const EngineOptions& options) : transports_(allowed_transports(op
 Route Router::route(const StorageFacts& segment) {
   Route route;
   std::string reasons;
-  for (std::uint16_t index = 0; index < transports_.size(); ++index) {
+  for (std::size_t place = 0; place < transports_.size(); ++place) {
+    const auto index = static_cast<std::uint8_t>(place);
     std::optional<std::string> reason = transports_[index]->declines(segment);
     if (!reason && route.lanes != nullptr) {
       reason = fmt::format("{} is preferred", route.lanes->transport_name());
@@ -85,7 +90,7 @@ void Router::stop() {
   for (auto& [key, lanes] : lanes_) lanes.stop();
 }
 
-DeviceLanes& Router::lanes_for(std::uint16_t transport, std::uint64_t queue_id) {
+DeviceLanes& Router::lanes_for(std::uint8_t transport, std::uint64_t queue_id) {
   const std::lock_guard lock(mutex_);
   const auto [place, is_new] = lanes_.try_emplace({transport, queue_id}, *transports_[transport]);
   DeviceLanes::Pending pending;

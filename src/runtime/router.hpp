@@ -15,7 +15,7 @@ namespace headrace::detail {
 
 struct Route {
   DeviceLanes* lanes = nullptr;
-  std::uint16_t transport = 0;
+  std::uint8_t transport = 0;
   std::vector<RouteChoice> choices;
 };
 
@@ -25,7 +25,7 @@ class Router {
   /// Throws for an unknown name, or if none of the allowed transports works here.
   explicit Router(const EngineOptions& options);
 
-  std::string_view transport_name(std::uint16_t index) const { return transports_[index]->name(); }
+  std::string_view transport_name(std::uint8_t index) const { return transports_[index]->name(); }
 
   /// The best transport that serves the segment and can open a channel. Throws `unsupported`, with
   /// each one's reason, if there is none.
@@ -39,12 +39,12 @@ class Router {
   void stop();
 
  private:
-  DeviceLanes& lanes_for(std::uint16_t transport, std::uint64_t queue_id);
+  DeviceLanes& lanes_for(std::uint8_t transport, std::uint64_t queue_id);
 
   std::vector<std::shared_ptr<Transport>> transports_;
 
   std::mutex mutex_;
-  std::map<std::pair<std::uint16_t, std::uint64_t>, DeviceLanes> lanes_;
+  std::map<std::pair<std::uint8_t, std::uint64_t>, DeviceLanes> lanes_;
   std::vector<std::span<std::byte>> memory_;
 };
 

@@ -12,10 +12,8 @@ std::shared_ptr<OpenSegment> Runtime::open(std::string_view name, Mode mode,
                                            const OpenOptions& options) {
   const Activity::Ticket ticket = opening_.enter();
   require_usable();
-  std::unique_ptr<Storage> storage = open_storage(name, mode, options);
-  Route route = router_.route(storage->facts());
-  auto segment = std::make_shared<OpenSegment>(shared_from_this(), std::move(storage),
-                                               std::move(route), options.strict_alignment);
+  auto segment = std::make_shared<OpenSegment>(
+      shared_from_this(), open_storage(name, mode, options), options.strict_alignment);
   const std::lock_guard lock(mutex_);
   segments_.emplace(segment.get(), segment);
   return segment;

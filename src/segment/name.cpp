@@ -1,5 +1,8 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
+
 #include "headrace/error.hpp"
 #include "headrace/segment_info.hpp"
 #include "headrace/size.hpp"
@@ -8,6 +11,8 @@ namespace headrace {
 namespace {
 
 constexpr std::size_t kNowhere = std::string_view::npos;
+/// In the order of `SegmentKind`.
+constexpr std::array<std::string_view, 3> kSchemes{"file", "block", "volume"};
 
 [[noreturn]] void refuse(std::string_view name, std::string_view why,
                          Code code = Code::invalid_argument) {
@@ -44,6 +49,14 @@ void parse_range(std::string_view name, std::string_view query, SegmentName& par
   parsed.offset = offset.value_or(0);
 }
 
+void parse_host(std::string_view name, std::string_view query, SegmentName& parsed) {
+  constexpr std::string_view kKey = "host=";
+  if (!query.starts_with(kKey) || query == kKey || query.find('&') != kNowhere) {
+    refuse(name, "a volume takes only ?host=NAME");
+  }
+  parsed.host = query.substr(kKey.size());
+}
+
 }  // namespace
 
 SegmentName SegmentName::parse(std::string_view name) {
@@ -53,8 +66,11 @@ SegmentName SegmentName::parse(std::string_view name) {
   }
   const std::optional<std::string_view> scheme = scheme_of(name);
   if (!scheme) return {.kind = SegmentKind::file, .path = std::string(name)};
-  if (*scheme != "file" && *scheme != "block") {
-    refuse(name, fmt::format("unknown scheme '{}'; use file://, block:// or a plain path", *scheme),
+  const auto* const known = std::ranges::find(kSchemes, *scheme);
+  if (known == kSchemes.end()) {
+    refuse(name,
+           fmt::format("unknown scheme '{}'; use file://, block://, volume:// or a plain path",
+                       *scheme),
            Code::unsupported);
   }
 
@@ -63,19 +79,18 @@ SegmentName SegmentName::parse(std::string_view name) {
     refuse(name, fmt::format("the path must be absolute, as in {}:///path", *scheme));
   }
   const std::size_t question = rest.find('?');
-  SegmentName parsed{.kind = *scheme == "file" ? SegmentKind::file : SegmentKind::block,
+  SegmentName parsed{.kind = static_cast<SegmentKind>(known - kSchemes.begin()),
                      .path = std::string(rest.substr(0, question))};
   if (question == kNowhere) return parsed;
   if (parsed.kind == SegmentKind::file) {
     refuse(name, "only block:// takes a range; if '?' is part of the file's name, drop file://");
   }
-  parse_range(name, rest.substr(question + 1), parsed);
+  (parsed.kind == SegmentKind::block ? parse_range : parse_host)(name, rest.substr(question + 1),
+                                                                 parsed);
   return parsed;
 }
 
-std::string_view to_string(SegmentKind kind) {
-  return kind == SegmentKind::file ? "file" : "block";
-}
+std::string_view to_string(SegmentKind kind) { return kSchemes.at(static_cast<std::size_t>(kind)); }
 
 Mode parse_mode(std::string_view text) {
   if (text == "r") return Mode::read;

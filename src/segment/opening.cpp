@@ -54,7 +54,7 @@ UniqueFd Opening::locate() const {
     action.refuse(Code::not_found, "it is a symbolic link whose target is missing", cause);
   }
   const mode_t type = status_of(found.get(), action).st_mode;
-  const bool wants_file = parsed.kind == SegmentKind::file;
+  const bool wants_file = parsed.kind != SegmentKind::block;
   if (wants_file ? S_ISREG(type) : S_ISBLK(type)) return found;
 
   if (S_ISREG(type) || S_ISBLK(type)) {
@@ -104,6 +104,7 @@ std::unique_ptr<Storage> open_storage(std::string_view name, Mode mode,
     opening.action.refuse(Code::invalid_argument,
                           "size is only for mode w; resize a file, or give a device ?size=");
   }
+  if (opening.parsed.kind == SegmentKind::volume) return open_volume(opening);
   return opening.parsed.kind == SegmentKind::file ? open_file(opening) : open_block(opening);
 }
 

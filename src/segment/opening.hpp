@@ -50,6 +50,7 @@ struct Opening {
 
 std::unique_ptr<Storage> open_file(const Opening& opening);
 std::unique_ptr<Storage> open_block(const Opening& opening);
+std::unique_ptr<Storage> open_volume(const Opening& opening);
 
 /// Opens the inode behind `fd` again, whatever its path names by now. Sets `errno` on failure.
 UniqueFd reopen(int fd, int flags);

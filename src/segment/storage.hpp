@@ -9,6 +9,7 @@
 
 namespace headrace::detail {
 
+class Layout;
 class PageCache;
 
 /// The most that an alignment or a write unit may be, because a staging chunk must hold one.
@@ -50,6 +51,10 @@ class Storage {
   virtual ~Storage() = default;
 
   virtual const StorageFacts& facts() const = 0;
+
+  /// Null unless it is a volume, which has no descriptors of its own: its members do its I/O.
+  virtual const Layout* layout() const { return nullptr; }
+  virtual std::shared_ptr<Storage> member(std::size_t /*index*/) const { return nullptr; }
 
   /// The size now. It costs one cheap system call at most, and any thread may ask.
   virtual std::uint64_t size() const = 0;

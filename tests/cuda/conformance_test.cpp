@@ -1,6 +1,7 @@
 #include "headrace/testing/conformance.hpp"
 
 #include "support/media.hpp"
+#include "support/volume.hpp"
 #include "support/workbench.hpp"
 
 namespace headrace::testing {
@@ -19,6 +20,8 @@ std::vector<Subject> subjects() {
                  test::file_medium(Cache::automatic, FileState::partly_cached)),
           on_gpu("uring", "range_4096", test::device_medium(4096, Part::range)),
           on_gpu("aio", "device_512", test::device_medium(512, Part::whole)),
+          on_gpu("uring", "striped", test::volume_medium(16 * kKiB)),
+          on_gpu("uring", "joined", test::volume_medium(0)),
           on_gpu("posix", "tmpfs", test::file_medium(Cache::automatic, FileState::on_tmpfs))};
 }
 

@@ -40,6 +40,10 @@ void check(const std::string& name) {
   require(!has_nul && !parsed->path.empty(), "the path is one that the kernel reads whole");
   if (parsed->kind == SegmentKind::block) return check_block(name, *parsed);
   require(parsed->offset == 0 && !parsed->size, "a file has no range");
+  if (parsed->kind == SegmentKind::volume) {
+    const std::string query = parsed->host.empty() ? "" : "?host=" + parsed->host;
+    return require(name == "volume://" + parsed->path + query, "the name is taken as written");
+  }
   require(name == parsed->path || name == "file://" + parsed->path, "the path is taken as written");
 }
 

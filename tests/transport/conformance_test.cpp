@@ -4,6 +4,7 @@
 
 #include "support/fake_accelerator.hpp"
 #include "support/media.hpp"
+#include "support/volume.hpp"
 #include "support/workbench.hpp"
 
 namespace headrace::testing {
@@ -63,6 +64,11 @@ std::vector<Subject> transfer_subjects() {
       on("faulty", "bypass", file_medium(Cache::bypass)),
       on("faulty", "range_512", device_medium(512, Part::range)),
       on("faulty", "device_4096", device_medium(4096, Part::whole)),
+      on("uring", "striped", test::volume_medium(4096)),
+      on("aio", "joined", test::volume_medium(0)),
+      on("faulty", "striped", test::volume_medium(76 * kKiB)),
+      staged(on("faulty", "joined", test::volume_medium(0))),
+      staged(on("posix", "striped", test::volume_medium(16 * kKiB))),
       staged(on("faulty", "partly_cached", mixed)),
       staged(on("faulty", "range_4096", device_medium(4096, Part::range))),
       staged(on("posix", "buffered", file_medium(Cache::use))),

@@ -1,0 +1,1 @@
+headrace_add_tests(volume headrace::testing)
