@@ -2,13 +2,14 @@ find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module
              OPTIONAL_COMPONENTS Development.SABIModule)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
                 OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-# The project's warnings are not for nanobind's own sources.
-get_directory_property(project_options COMPILE_OPTIONS)
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+# The project's warnings are not for nanobind's own sources.
+get_directory_property(project_options COMPILE_OPTIONS)
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "")
-nanobind_add_module(headrace_python STABLE_ABI NB_SUPPRESS_WARNINGS NB_DOMAIN headrace ${sources})
+nanobind_add_module(headrace_python ${sources}
+                    STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN headrace)
 target_compile_options(headrace_python BEFORE PRIVATE ${project_options})
 target_include_directories(headrace_python PRIVATE src)
 target_link_libraries(headrace_python PRIVATE headrace headrace_cli fmt::fmt)

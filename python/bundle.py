@@ -1,4 +1,4 @@
-"""Installs the extension into the wheel, with the shared libraries that it needs and their licences.
+"""Installs the extension into the wheel, with its shared libraries and their licences.
 
 Usage: bundle.py EXTENSION PACKAGE_FOLDER
 """

@@ -93,11 +93,19 @@ BatchOptions to_options(nb::handle priority, nb::handle deadline, nb::handle str
           .checksum = checksum};
 }
 
+bool truth_of(nb::handle value) { return static_cast<bool>(nb::bool_(value)); }
+
+std::string text_of(nb::handle value) {
+  const auto text =
+      nb::borrow<nb::bytes>(nb::str(value).attr("encode")("utf-8", "backslashreplace"));
+  return {text.c_str(), text.size()};
+}
+
 std::string type_of(nb::handle value) { return nb::inst_name(value).c_str(); }
 
 std::string cause_of(nb::python_error& error) {
   if (!error.matches(PyExc_Exception)) throw std::move(error);
-  return nb::str(error.value()).c_str();
+  return text_of(error.value());
 }
 
 }  // namespace headrace::python

@@ -30,6 +30,11 @@ std::optional<Stream> to_stream(nb::handle value);
 /// The keywords that every kind of submit takes.
 BatchOptions to_options(nb::handle priority, nb::handle deadline, nb::handle stream, bool checksum);
 
+/// Python's `bool(value)` and `str(value)`. nanobind's classes of those names do not convert an
+/// attribute or an item, but take it to have their type.
+bool truth_of(nb::handle value);
+std::string text_of(nb::handle value);
+
 /// Such as "numpy.ndarray".
 std::string type_of(nb::handle value);
 

@@ -23,6 +23,9 @@ SharedEngine to_engine(nb::handle object);
 /// The segment behind a `headrace.Segment`. Throws `invalid_argument` for any other object.
 SharedSegment to_segment(nb::handle object);
 
+/// The engine that opened a segment from `to_segment`.
+SharedEngine engine_of(const SharedSegment& segment);
+
 /// A new `headrace.Segment`.
 nb::object wrap_segment(SharedEngine engine, Segment segment);
 

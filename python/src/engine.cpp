@@ -4,9 +4,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include <algorithm>
 #include <map>
-#include <set>
 
 #include "arguments.hpp"
 #include "flight.hpp"
@@ -28,7 +26,6 @@ struct EngineHandle {
 
   SharedEngine engine;
   std::map<std::pair<std::byte*, std::uint64_t>, Registered> registered;
-  std::set<std::weak_ptr<const Segment>, std::owner_less<>> segments;
 };
 
 void construct(EngineHandle* self, const std::optional<std::vector<std::string>>& transports,
@@ -45,7 +42,7 @@ void construct(EngineHandle* self, const std::optional<std::vector<std::string>>
   new (self) EngineHandle(options);
 }
 
-nb::object open(EngineHandle& self, nb::handle name, std::string_view mode, nb::handle size,
+nb::object open(const EngineHandle& self, nb::handle name, std::string_view mode, nb::handle size,
                 bool overwrite, bool strict_alignment, std::string_view cache) {
   OpenOptions options{
       .overwrite = overwrite, .strict_alignment = strict_alignment, .cache = parse_cache(cache)};
@@ -53,10 +50,7 @@ nb::object open(EngineHandle& self, nb::handle name, std::string_view mode, nb::
   const auto opened = std::make_shared<std::optional<Segment>>();
   run_interruptibly([opened, engine = self.engine, name = to_name(name), mode = parse_mode(mode),
                      options] { opened->emplace(engine->open(name, mode, options)); });
-  nb::object segment = wrap_segment(self.engine, std::move(**opened));
-  std::erase_if(self.segments, [](const auto& each) { return each.expired(); });
-  self.segments.insert(to_segment(segment));
-  return segment;
+  return wrap_segment(self.engine, std::move(**opened));
 }
 
 Op op_of(nb::handle request) {
@@ -79,7 +73,7 @@ Request load(Cargo& cargo, nb::handle request, const BatchOptions& options) {
   const nb::object buffer = request.attr("buffer");
   const Memory& memory = cargo.memories.emplace_back(buffer, op, options.stream);
   return {.op = op,
-          .checksum = static_cast<bool>(nb::bool_(request.attr("checksum"))),
+          .checksum = truth_of(request.attr("checksum")),
           .segment = cargo.segments.back().get(),
           .memory = memory.data(),
           .length = memory.size(),
@@ -168,7 +162,8 @@ void bind_engine(nb::module_& module) {
       .def("__enter__", [](nb::object self) { return self; })
       .def("__exit__", [](EngineHandle& self, const nb::args& raised) {
         if (raised.size() > 0 && raised[0].is(PyExc_KeyboardInterrupt)) {
-          Flight::cancel_reads([&](const auto& each) { return self.segments.contains(each); });
+          Flight::cancel_reads(
+              [&](const SharedSegment& each) { return engine_of(each) == self.engine; });
         }
         close(self);
       });

@@ -75,7 +75,7 @@ void Memory::take(nb::handle object, Op op, std::optional<Stream> stream) {
   // NumPy has no format for bfloat16, float8 or datetime64, but gives their bytes without one.
   if (has_buffer && nb::hasattr(object, "__array_interface__") &&
       PyObject_GetBuffer(object.ptr(), &buffer_, PyBUF_STRIDES) == 0) {
-    if (nb::bool_(object.attr("dtype").attr("hasobject"))) refuse_memory(kHoldsObjects);
+    if (truth_of(object.attr("dtype").attr("hasobject"))) refuse_memory(kHoldsObjects);
     return take_buffer(op);
   }
   PyErr_Clear();

@@ -48,7 +48,7 @@ nb::object export_dlpack(nb::handle array, const nb::object& stream) {
 void Memory::take_cuda_array(nb::handle array, Op op, std::optional<Stream> stream) {
   const nb::object facts = array.attr("__cuda_array_interface__");
   const nb::object optional = facts.attr("get");
-  if (op == Op::read && nb::bool_(facts["data"][1])) refuse_memory(kImmutable);
+  if (op == Op::read && truth_of(facts["data"][1])) refuse_memory(kImmutable);
   if (!optional("mask").is_none()) refuse_memory("it has a mask; use its data");
   std::vector<std::int64_t> strides;
   if (const nb::object given = optional("strides"); !given.is_none()) {
@@ -65,7 +65,7 @@ void Memory::take_cuda_array(nb::handle array, Op op, std::optional<Stream> stre
 }
 
 void Memory::take_dlpack(nb::handle array, Op op, std::optional<Stream> stream) {
-  const int device = nb::cast<int>(nb::int_(array.attr("__dlpack_device__")()[0]));
+  const int device = nb::cast<int>(array.attr("__dlpack_device__")()[0]);
   if (device == nb::device::cuda::value || device == nb::device::cuda_managed::value) {
     stream_ = stream.value_or(Stream{});
   } else if (device != nb::device::cpu::value && device != nb::device::cuda_host::value) {

@@ -22,7 +22,7 @@ void Memory::take_torch(nb::handle tensor, Op op, std::optional<Stream> stream) 
   if (!is_true(tensor.attr("is_cpu"))) {
     if (!is_true(tensor.attr("is_cuda"))) {
       refuse_memory(fmt::format("it is on the device {}; use a CPU or CUDA tensor",
-                                nb::str(tensor.attr("device")).c_str()));
+                                text_of(tensor.attr("device"))));
     }
     stream_ = stream ? *stream : current_stream(tensor);
   }

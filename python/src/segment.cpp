@@ -14,6 +14,12 @@ struct SegmentHandle {
   SharedSegment segment;
 };
 
+/// A segment's deleter, which keeps its engine open until then.
+struct HoldsEngine {
+  SharedEngine engine;
+  void operator()(const Segment* segment) const { delete segment; }
+};
+
 /// Puts the segment's name before an error in what `convert` makes of the arguments.
 template <class Convert>
 auto naming(const Segment& segment, const Convert& convert) {
@@ -101,12 +107,12 @@ SharedSegment to_segment(nb::handle object) {
 }
 
 nb::object wrap_segment(SharedEngine engine, Segment segment) {
-  struct Owner {
-    SharedEngine engine;
-    Segment segment;
-  };
-  const auto owner = std::make_shared<Owner>(Owner{std::move(engine), std::move(segment)});
-  return nb::cast(SegmentHandle{{owner, &owner->segment}});
+  return nb::cast(SegmentHandle{{new Segment(std::move(segment)), HoldsEngine{std::move(engine)}}});
+}
+
+SharedEngine engine_of(const SharedSegment& segment) {
+  const auto* holder = std::get_deleter<HoldsEngine>(segment);
+  return holder != nullptr ? holder->engine : nullptr;
 }
 
 void bind_segment(nb::module_& module) {
@@ -135,6 +141,7 @@ void bind_segment(nb::module_& module) {
           "flush",
           [](const SegmentHandle& self) {
             run_interruptibly([segment = self.segment] { segment->flush(); });
+            Flight::sweep();
           },
           "Waits for the writes submitted so far, and makes those that succeeded durable.")
       .def(
