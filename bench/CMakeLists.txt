@@ -1,6 +1,9 @@
 add_executable(bench_footprint footprint.cpp)
 target_link_libraries(bench_footprint PRIVATE headrace fmt::fmt)
 
+add_executable(bench_readv readv.cpp)
+target_link_libraries(bench_readv PRIVATE headrace fmt::fmt)
+
 if(HEADRACE_HAS_CUDA)
   file(GLOB gpu_sources CONFIGURE_DEPENDS gpu/*.cpp)
   add_executable(bench_gpu ${gpu_sources})
