@@ -31,6 +31,9 @@ struct SegmentFacts {
   int direct_fd = -1;
   /// Opened without it, or -1 if the segment does only direct I/O.
   int buffered_fd = -1;
+  /// What has the device's claim if those two do not, or -1. It is not for I/O. A transport whose
+  /// writes can outlive a killed process should make this last as long as they do.
+  int claim_fd = -1;
   /// Whether reads that have to wait for the device come as buffered slices.
   bool buffers_reads = false;
   /// In a direct slice, the offset and every length are multiples of `alignment`, and every address

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <memory>
+
+#include "base/unique_fd.hpp"
+
 namespace headrace::detail {
 
 /// Remembers the process that made an object. Threads do not survive `fork`, so a child must
@@ -28,6 +32,28 @@ class CloseOnFork {
 
  private:
   int fd_;
+};
+
+/// Owns a descriptor that a forked child closes at once.
+class UnforkedFd {
+ public:
+  UnforkedFd() = default;
+  /// Leaves `errno` alone if `fd` is empty.
+  explicit UnforkedFd(UniqueFd fd)
+      : owned_(fd ? std::make_unique<Owned>(std::move(fd)) : nullptr) {}
+
+  int get() const { return owned_ ? owned_->fd.get() : -1; }
+  explicit operator bool() const { return owned_ != nullptr; }
+
+ private:
+  struct Owned {
+    explicit Owned(UniqueFd opened) : fd(std::move(opened)), in_child(fd.get()) {}
+
+    UniqueFd fd;
+    CloseOnFork in_child;
+  };
+
+  std::unique_ptr<Owned> owned_;
 };
 
 }  // namespace headrace::detail

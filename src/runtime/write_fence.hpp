@@ -11,8 +11,8 @@ class Parcel;
 
 /// Keeps a read-modify-write of a sector apart from every other write to that sector.
 ///
-/// One fence for each segment is enough, because the exclusive claim lets only one segment on the
-/// whole host write to a device.
+/// One fence for each segment is enough, because the claim and its ranges let only one segment on
+/// the whole host write to a sector.
 class WriteFence {
  public:
   /// False if the parcel must wait; `waiter` is then poked when another one leaves.

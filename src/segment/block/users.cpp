@@ -11,6 +11,7 @@
 #include <map>
 #include <sstream>
 
+#include "segment/block/sharing/locks.hpp"
 #include "segment/block/topology.hpp"
 
 namespace headrace::detail {
@@ -70,6 +71,17 @@ bool mounts(const Row& row, dev_t device) {
   return row[2] == fmt::format("{}:{}", major(device), minor(device));
 }
 
+/// The write lock in a descriptor's fdinfo, whose row ends with its first and last byte.
+std::optional<ByteRange> write_lock_of(const std::filesystem::path& fdinfo) {
+  for (const Row& row : read_table(fdinfo.c_str())) {
+    if (row.size() != 9 || row[0] != "lock:" || row[2] != "OFDLCK" || row[4] != "WRITE") continue;
+    const std::uint64_t first = std::strtoull(row[7].c_str(), nullptr, 10);
+    const std::uint64_t last = std::strtoull(row[8].c_str(), nullptr, 10);
+    if (row[8] != "EOF") return ByteRange{first, last - first + 1};
+  }
+  return std::nullopt;
+}
+
 void add_once(std::vector<std::string>& phrases, std::string phrase) {
   if (std::find(phrases.begin(), phrases.end(), phrase) == phrases.end()) {
     phrases.push_back(std::move(phrase));
@@ -116,10 +128,15 @@ ProcessUsers process_users(dev_t device, int own_fd) {
         continue;
       }
       const bool writes = (access.st_mode & S_IWUSR) != 0;
-      add_once(writes ? users.writers : users.readers,
-               fmt::format("{} is open for {} in {}process {} ({})", relative->second,
-                           writes ? "writing" : "reading", pid == own_pid ? "this " : "", pid,
-                           first_line(process / "comm")));
+      const std::optional<ByteRange> range = write_lock_of(process / "fdinfo" / fd);
+      if (range && range->offset >= kLockSpan) continue;  // It serves only to share the claim.
+      add_once(
+          writes ? users.writers : users.readers,
+          fmt::format(
+              "{} is open for {} in {}process {} ({}){}", relative->second,
+              writes ? "writing" : "reading", pid == own_pid ? "this " : "", pid,
+              first_line(process / "comm"),
+              range ? fmt::format(" with ?offset={}&size={}", range->offset, range->size) : ""));
     }
   }
   return users;

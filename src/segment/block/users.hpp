@@ -13,8 +13,8 @@ namespace headrace::detail {
 /// Mounts, swap and stacked devices, such as "its partition nvme1n1p2 is mounted at /home".
 std::vector<std::string> kernel_users(dev_t device);
 
-/// Phrases such as "it is open for writing in process 812 (fio)". The kernel does not tell which
-/// descriptor has the exclusive claim.
+/// Phrases such as "it is open for writing in process 812 (fio)", with the range if it has reserved
+/// one. The kernel does not tell which descriptor has the exclusive claim.
 struct ProcessUsers {
   std::vector<std::string> writers;
   std::vector<std::string> readers;

@@ -25,6 +25,7 @@ class UringChannel final : public KernelChannel {
   void forget(const SegmentFacts& segment) noexcept override {
     ring_.remove_file(segment.direct_fd);
     ring_.remove_file(segment.buffered_fd);
+    ring_.remove_file(segment.claim_fd);
   }
 
   void add_memory(std::span<std::byte> memory) noexcept override { ring_.add_buffer(memory); }
@@ -58,6 +59,8 @@ class UringChannel final : public KernelChannel {
 
   void prepare(Slice& slice, io_uring_sqe* entry) {
     const bool read = slice.op == Op::read;
+    // A ring lets go of its files only after its last request, even if the process is killed.
+    if (!read && slice.segment->claim_fd >= 0) ring_.file_index(slice.segment->claim_fd);
     const std::optional<int> file = ring_.file_index(slice.fd());
     const int fd = file.value_or(slice.fd());
     const iovec& first = slice.memory.front();
