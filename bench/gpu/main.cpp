@@ -46,10 +46,22 @@ void race_page_cache(const Engine& engine, const std::string& path, const Buffer
   run(kv_pages("Llama-3-8B pages", 64, 32 * kKiB, kFileBytes), {{pinned_copy(gpu), 0.7}});
   run(kv_pages("Llama-3-70B pages", 160, 4 * kKiB, kFileBytes), {{pinned_copy(gpu), 0.7}});
   run(kv_pages("DeepSeek MLA pages", 61, 18 * kKiB, kFileBytes), {{pinned_copy(gpu), 0.7}});
+  run(without_pattern(kv_pages("Llama-3-70B pages", 160, 4 * kKiB, kFileBytes)),
+      {{pinned_copy(gpu), 0.7}});
   for (const auto& [length, target] : {std::pair{4 * kKiB, 10.0}, {64 * kKiB, 3.0}, {kMiB, 1.2}}) {
     const Workload work = at_random(length, kGiB, kFileBytes);
     const std::optional<Runner> peer = cufile_read(fd.get(), work, gpu);
     run(work, peer ? std::vector<Rival>{{*peer, target}} : std::vector<Rival>{});
+  }
+}
+
+void race_neighbours(const Engine& engine, const std::string& path, const Buffer& gpu) {
+  const Segment file = engine.open(path);
+  const Workload pages = kv_pages("Llama-3-70B pages", 160, 4 * kKiB, kGiB);
+  for (const Workload& work : {pages, without_pattern(pages)}) {
+    for (const int side : {4096, 8192}) {
+      race_beside_product(ours(work.name.c_str(), Op::read, file, work, gpu), side);
+    }
   }
 }
 
@@ -103,6 +115,7 @@ void run(const std::filesystem::path& folder, const char* device) {
   const std::shared_ptr<void> remover(nullptr, [&](void*) { ::unlink(path.c_str()); });
   report_footprint(path, gpu);
   race_page_cache(engine, path, gpu);
+  race_neighbours(engine, path, gpu);
   if (device != nullptr) race_device(engine, device, gpu);
 }
 

@@ -51,6 +51,12 @@ Workload kv_pages(const std::string& model, std::uint64_t pieces_in_page, std::u
   return work;
 }
 
+Workload without_pattern(Workload work) {
+  std::shuffle(work.places.begin(), work.places.end(), std::mt19937_64(3));
+  work.name += " at random places";
+  return work;
+}
+
 void write_pattern(const Segment& segment) {
   const Buffer block(64 * kMiB);
   auto* words = reinterpret_cast<std::uint64_t*>(block.data());

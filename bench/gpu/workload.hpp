@@ -29,6 +29,9 @@ Workload at_random(std::uint64_t length, std::uint64_t bytes, std::uint64_t span
 Workload kv_pages(const std::string& model, std::uint64_t pieces_in_page, std::uint64_t length,
                   std::uint64_t span);
 
+/// The same pieces with their places shuffled, so that they are not evenly spaced in memory.
+Workload without_pattern(Workload work);
+
 /// Fills a segment with a pattern in which every 8 bytes tell their offset.
 void write_pattern(const Segment& segment);
 

@@ -55,6 +55,62 @@ TEST_P(GpuMemory, ScatteredPiecesOfAnyAlignmentArriveAndTouchNothingElse) {
   }
 }
 
+TEST_P(GpuMemory, EvenlySpacedPiecesArriveAndTouchNothingElse) {
+  const Engine engine;
+  const Segment file = open(engine);
+  for (const std::uint64_t length : {4 * kKiB, 18 * kKiB, 5 * kKiB + 1}) {
+    constexpr std::uint64_t kLayers = 100;
+    std::vector<std::uint64_t> offsets;
+    std::vector<std::uint64_t> places;
+    for (const std::uint64_t slot : {5, 0, 3, 6, 1}) {
+      for (std::uint64_t layer = 0; layer < kLayers; ++layer) {
+        offsets.push_back(offsets.size() * length);
+        places.push_back((layer * 8 + slot) * length + length % 2);
+      }
+    }
+    const Pieces pieces{offsets, {&length, 1}, places};
+    Bytes expected = random_bytes(kSize, length);
+    gpu_.store(0, expected);
+    for (std::size_t i = 0; i < offsets.size(); ++i) {
+      std::memcpy(&stored_[offsets[i]], &expected[places[i]], length);
+    }
+    file.writev(gpu_.data(), kSize, pieces).wait();
+    ASSERT_TRUE(read_file(path_) == stored_) << length;
+
+    expected = random_bytes(kSize, length + 1);
+    gpu_.store(0, expected);
+    for (std::size_t i = 0; i < offsets.size(); ++i) {
+      std::memcpy(&expected[places[i]], &stored_[offsets[i]], length);
+    }
+    file.readv(gpu_.data(), kSize, pieces).wait();
+    ASSERT_TRUE(on_gpu() == expected) << length;
+  }
+}
+
+TEST_P(GpuMemory, AllocationsThatAreNeighboursWorkInOneBatch) {
+  const Engine engine;
+  const Segment file = open(engine);
+  std::vector<Buffer> buffers(8);
+  for (Buffer& buffer : buffers) buffer = Buffer(2 * kMiB, "cuda");
+  std::ranges::sort(buffers, {}, &Buffer::data);
+  // All of each makes one run across two of them, and a part of each makes even rows.
+  for (const std::uint64_t length : {2 * kMiB, 64 * kKiB}) {
+    std::vector<Request> requests;
+    std::uint64_t offset = 0;
+    for (const Buffer& buffer : buffers) {
+      const std::uint64_t skip = offset == 0 ? length / 2 : 0;
+      requests.push_back(Read(file, buffer.data() + skip, length - skip, offset));
+      offset += length - skip;
+    }
+    engine.submit(requests).wait();
+    for (const Request& request : requests) {
+      Bytes got(request.length);
+      ASSERT_EQ(cudaMemcpy(got.data(), request.memory, got.size(), cudaMemcpyDefault), cudaSuccess);
+      EXPECT_TRUE(std::equal(got.begin(), got.end(), &stored_[request.offset])) << length;
+    }
+  }
+}
+
 TEST_P(GpuMemory, ManagedPinnedAndPooledMemoryWorkInOneBatch) {
   const Engine engine;
   const Segment file = open(engine);

@@ -7,6 +7,7 @@
 #include "base/clock.hpp"
 #include "headrace/size.hpp"
 #include "platform/cuda/copy_kernel.hpp"
+#include "platform/rows.hpp"
 
 namespace headrace::detail {
 namespace {
@@ -16,6 +17,9 @@ constexpr std::size_t kMaxTiles = kMaxCopyPieces + kMaxChunkBytes / kTileBytes;
 /// From this size on, the copy engine crosses PCIe and the kernel only scatters or gathers within
 /// the GPU. That holds the GPU's cores for far less time than a kernel that waits on the link.
 constexpr std::size_t kMinLandingBytes = 256 * kKiB;
+
+/// The least that is worth a command of its own to the copy engine.
+constexpr std::size_t kMinCommandBytes = 256 * kKiB;
 
 constexpr std::chrono::milliseconds kQueryInterval(10);
 
@@ -36,11 +40,7 @@ class CopyStreams::ChunkCopier final : public Copier {
     Line& line = streams_.next_line(op);
     cudaStream_t stream = line.stream.get();
     try {
-      if (pieces.size() == 1) {
-        dma(op, pieces[0].memory, pieces[0].chunk_offset, pieces[0].length, stream);
-      } else {
-        scatter(op, pieces, line);
-      }
+      if (!by_copy_engine(op, pieces, stream)) scatter(op, pieces, line);
       const CUresult status =
           CudaDriver::get()->stream_write_value(stream, address_of(&shared_->copies_done),
                                                 ++copies_started_, CU_STREAM_WRITE_VALUE_DEFAULT);
@@ -73,12 +73,33 @@ class CopyStreams::ChunkCopier final : public Copier {
     alignas(128) std::array<Tile, kMaxTiles> tiles;
   };
 
-  void dma(Op op, std::byte* memory, std::size_t chunk_offset, std::size_t length,
-           cudaStream_t stream) const {
-    std::byte* staged = chunk_ + chunk_offset;
-    check_cuda(op == Op::read ? cudaMemcpyAsync(memory, staged, length, cudaMemcpyDefault, stream)
-                              : cudaMemcpyAsync(staged, memory, length, cudaMemcpyDefault, stream),
-               "start a copy");
+  cudaError_t dma(Op op, const Rows& rows, cudaStream_t stream) const {
+    const std::size_t length = rows.first.length;
+    std::pair to(rows.first.memory, rows.pitch);
+    std::pair from(chunk_ + rows.first.chunk_offset, length);
+    if (op == Op::write) std::swap(to, from);
+    return rows.count == 1
+               ? cudaMemcpyAsync(to.first, from.first, length, cudaMemcpyDefault, stream)
+               : cudaMemcpy2DAsync(to.first, to.second, from.first, from.second, length, rows.count,
+                                   cudaMemcpyDefault, stream);
+  }
+
+  /// The copy engine needs none of the GPU's cores, so it neither slows the application's kernels
+  /// nor waits for them. False if the kernel has to do it, which may repeat some of the copy.
+  bool by_copy_engine(Op op, std::span<const CopyPiece> pieces, cudaStream_t stream) const {
+    const std::size_t extent = pieces.back().chunk_offset + pieces.back().length;
+    const std::vector<Rows> groups =
+        as_rows(pieces, std::max<std::size_t>(extent / kMinCommandBytes, 1));
+    for (const Rows& rows : groups) {
+      const cudaError_t status = dma(op, rows, stream);
+      // One command cannot span two allocations, though they may be neighbours.
+      if (status == cudaErrorInvalidValue) {
+        cudaGetLastError();
+        return false;
+      }
+      check_cuda(status, "start a copy");
+    }
+    return !groups.empty();
   }
 
   void scatter(Op op, std::span<const CopyPiece> pieces, Line& line) const {
@@ -102,9 +123,10 @@ class CopyStreams::ChunkCopier final : public Copier {
 
     copy.chunk = reinterpret_cast<unsigned char*>(line.landing);
     const std::lock_guard lock(line.landing_mutex);
-    if (op == Op::read) dma(op, line.landing, 0, extent, stream);
+    const Rows whole{{line.landing, 0, static_cast<std::uint32_t>(extent)}};
+    if (op == Op::read) check_cuda(dma(op, whole, stream), "start a copy");
     check_cuda(launch_tile_copy(copy, stream), "launch the copy kernel");
-    if (op == Op::write) dma(op, line.landing, 0, extent, stream);
+    if (op == Op::write) check_cuda(dma(op, whole, stream), "start a copy");
   }
 
   CopyStreams& streams_;
