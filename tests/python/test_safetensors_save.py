@@ -210,3 +210,12 @@ def test_a_save_follows_the_current_stream(file, save, cuda):
         weight.fill_(7)
         save({"weight": weight, "half": weight[:, :1024]}, file)
     assert [each.unique().tolist() for each in reference.load_file(file).values()] == [[7], [7]]
+
+
+def test_a_header_may_come_up_to_100_mb_and_no_further(file):
+    note = "x" * (100_000_000 - 4096)
+    save_file({"a": torch.ones(1)}, file, {"note": note})
+    with fails("invalid_argument", "limit of 100 MB"):
+        save_file({"a": torch.zeros(1)}, file, {"note": note + "x" * 4096})
+    assert load_file(file)["a"].tolist() == [1]
+    file.unlink()
