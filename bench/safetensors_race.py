@@ -206,17 +206,24 @@ def main() -> None:
 
     workers = {name: Worker() for name in [*contenders.CACHED_LOADS, "memory"]}
     print(f"{headrace.format_size(options.size)} on {options.device}, PyTorch {torch.__version__}")
+    failed = []
     with tempfile.TemporaryDirectory(dir=options.dir) as folder:
         bench = Bench(options.device, options.size, options.rounds, folder, workers)
         try:
             for case in options.cases:
                 start = time.monotonic()
                 print(getattr(bench, case).__doc__)
-                getattr(bench, case)()
+                try:
+                    getattr(bench, case)()
+                except (Failed, OSError) as error:
+                    print(f"  FAILED: {error}")
+                    failed.append(case)
                 print(f"  (took {time.monotonic() - start:.0f} s)", flush=True)
         finally:
             for worker in workers.values():
                 worker.stop()
+    if failed:
+        raise SystemExit(f"failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from checkpoints import (
     write_raw,
 )
 from headrace import Error
-from headrace.safetensors import Header, Slice, Split, TensorInfo, load_file, read_header
+from headrace.safetensors import Header, Slice, Split, TensorInfo, load_file, read_header, save_file
 
 numpy = pytest.importorskip("numpy")
 
@@ -50,6 +50,17 @@ def test_thousands_of_tensors_each_own_exactly_their_memory(file, device, engine
     file.write_bytes(b"")
     assert_same(loaded, tensors)
     assert all(each.untyped_storage().nbytes() == each.nbytes for each in loaded.values())
+
+
+@on_each_device
+def test_large_tensors_that_may_be_neighbours_in_memory_survive_a_round_trip(file, device):
+    tensors = {str(i): random_tensor((3 << 20,), seed=i) for i in range(6)}
+    reference.save_file(tensors, file)
+    loaded = load_file(file, device)
+    assert_same(loaded, tensors)
+    save_file({"odd": torch.ones(3, device=device)} | dict(reversed(loaded.items())), file)
+    assert_same(reference.load_file(file), {"odd": torch.ones(3)} | tensors)
+    file.unlink()
 
 
 def test_a_default_device_does_not_redirect_a_load(file, saved):

@@ -1,5 +1,6 @@
 #include "fixture.hpp"
 #include "support/loop_device.hpp"
+#include "support/volume.hpp"
 
 namespace headrace::test {
 namespace {
@@ -41,6 +42,17 @@ TEST_P(OnDevice, ARangeHoldsTheBytesOfTheFileAndNothingAroundItChanges) {
   Bytes expected(16 * kMiB);
   std::ranges::copy(read_file(path), expected.begin() + kMiB);
   EXPECT_TRUE(same_bytes(read_file(disk->image()), expected));
+}
+
+TEST_P(OnDevice, AStripedVolumeTakesTheBytesOfTheFile) {
+  const TestVolume volume({{kMiB, GetParam()}, {kMiB, 0}}, 64 * kKiB);
+  save(engine, volume.name(), small_model(1).tensors);
+  const Model model = small_model(2);
+  save(engine, volume.name(), model.tensors);
+  EXPECT_TRUE(load(volume.name()) == model.contents);
+  save(engine, path, model.tensors);
+  const Bytes file = read_file(path);
+  EXPECT_TRUE(same_bytes(std::span<const std::byte>(volume.load()).first(file.size()), file));
 }
 
 TEST_P(OnDevice, TheFirstSectorIsVoidedFirstAndWrittenLast) {

@@ -14,7 +14,7 @@ using namespace safetensors;
 
 using Contents = std::map<std::string, Bytes>;
 
-inline void write_text(const std::string& path, std::string_view text) {
+inline void put_text(const std::string& path, std::string_view text) {
   write_file(path, std::as_bytes(std::span(text)));
 }
 
@@ -24,19 +24,19 @@ inline std::string length_field(std::uint64_t length) {
 
 /// Writes a file by hand, not through the code under test.
 inline void write_raw(const std::string& path, const std::string& json, const Bytes& data = {}) {
-  write_text(path, length_field(json.size()) + json +
-                       std::string(reinterpret_cast<const char*>(data.data()), data.size()));
+  put_text(path, length_field(json.size()) + json +
+                     std::string(reinterpret_cast<const char*>(data.data()), data.size()));
 }
 
-inline Contents load_parts(const Checkpoint& checkpoint, std::span<const Part> parts) {
+inline Contents load_parts(const Checkpoint& checkpoint, std::span<const safetensors::Part> parts) {
   Contents contents;
-  checkpoint.load(parts, [&](const Part& part) {
+  checkpoint.load(parts, [&](const safetensors::Part& part) {
     return (contents[part.tensor().name] = Bytes(part.bytes())).data();
   });
   return contents;
 }
 
-inline std::vector<Part> whole(const Checkpoint& checkpoint) {
+inline std::vector<safetensors::Part> whole(const Checkpoint& checkpoint) {
   return {checkpoint.tensors().begin(), checkpoint.tensors().end()};
 }
 

@@ -104,16 +104,16 @@ TEST_F(Header, AFileThatIsCutAnywhereIsTruncated) {
 }
 
 TEST_F(Header, OneOverTheLimitIsRefusedUnread) {
-  write_text(path, length_field(kMaxHeaderBytes + 1));
+  put_text(path, length_field(kMaxHeaderBytes + 1));
   std::filesystem::resize_file(path, kMaxHeaderBytes + 9);
   EXPECT_THAT(opening(path, {.cache = Cache::bypass}), Fails(Code::corrupt, "limit of 100 MB"));
   EXPECT_EQ(faults->seen().size(), 1U);
 }
 
 TEST_F(Header, OtherKindsOfFileAreRecognised) {
-  write_text(path, "version 1\noid sha256:0\nsize 1\n");
+  put_text(path, "version 1\noid sha256:0\nsize 1\n");
   EXPECT_THAT(opening(path), Fails(Code::corrupt, "git lfs pull"));
-  write_text(path, "PK\3\4 and so on");
+  put_text(path, "PK\3\4 and so on");
   EXPECT_THAT(opening(path), Fails(Code::corrupt, "torch.save"));
 }
 

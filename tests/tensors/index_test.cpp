@@ -16,7 +16,7 @@ class Index : public TensorsTest {
   }
 
   void write_index(const std::string& entries) const {
-    write_text(index, R"({"metadata": {"total_size": 5403}, "weight_map": {)" + entries + "}}");
+    put_text(index, R"({"metadata": {"total_size": 5403}, "weight_map": {)" + entries + "}}");
   }
 
   Model model;
@@ -77,7 +77,7 @@ TEST_F(Index, AMalformedOneIsCorruptWithItsCause) {
   EXPECT_THAT(opening(index), Fails(Code::corrupt, "not a string"));
   write_index(R"("a": "b",)");
   EXPECT_THAT(opening(index), Fails(Code::corrupt, "line 1"));
-  write_text(index, "[]");
+  put_text(index, "[]");
   EXPECT_THAT(opening(index), Fails(Code::corrupt, "no weight_map"));
   fs::resize_file(index, kMaxHeaderBytes + 1);
   EXPECT_THAT(opening(index), Fails(Code::corrupt, "limit of 100 MB"));
