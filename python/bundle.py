@@ -50,9 +50,9 @@ def copy_debian_licences(libraries: list[Path], folder: Path) -> None:
             continue
         version = run("dpkg-query", "-W", "-f=${Version}\n", package).split()[0]
         shutil.copy(source, folder / f"{package}_{version.replace(':', '.')}.txt")
-        for common in re.findall(r"/usr/share/common-licenses/[\w.-]*\w", source.read_text()):
-            if Path(common).exists():
-                shutil.copy(common, folder)
+    lesser_gpl = Path("/usr/share/common-licenses/LGPL-2.1")
+    if lesser_gpl.exists():
+        shutil.copy(lesser_gpl, folder)
 
 
 def copy_licences(libraries: list[Path], folder: Path) -> None:
@@ -60,7 +60,9 @@ def copy_licences(libraries: list[Path], folder: Path) -> None:
     shutil.copy(Path(__file__).with_name("NOTICE"), folder)
     for file in importlib.metadata.files("nanobind") or []:
         if file.name == "LICENSE":
-            (folder / f"nanobind-{file.parent.name}.txt").write_text(file.read_text())
+            (folder / "nanobind.txt").write_text(file.read_text())
+        elif file.name == "robin_map.h":  # Its licence is its first comment.
+            (folder / "robin-map.txt").write_text(file.read_text().partition("*/")[0])
     if shutil.which("dpkg-query"):
         copy_debian_licences(libraries, folder)
 

@@ -9,6 +9,7 @@
 #include "cli/run.hpp"
 #include "headrace/buffer.hpp"
 #include "headrace/crc32c.hpp"
+#include "headrace/volume.hpp"
 #include "memory.hpp"
 
 namespace headrace::python {
@@ -45,6 +46,22 @@ std::uint32_t checksum(nb::handle buffer, std::uint32_t before) {
   return crc32c({memory.data(), memory.size()}, before);
 }
 
+nb::str make_volume(nb::handle descriptor, const nb::iterable& members, nb::handle stripe,
+                    bool overwrite) {
+  if (nb::isinstance<nb::str>(members) || nb::isinstance<nb::bytes>(members)) {
+    throw Error(Code::invalid_argument, "members must be a list of names, not one name");
+  }
+  std::vector<std::string> names;
+  for (const nb::handle member : members) names.push_back(to_name(member));
+  const VolumeOptions options{.stripe = to_size(stripe, "stripe"), .overwrite = overwrite};
+  std::string name = to_name(descriptor);
+  {
+    const WithoutGil released;
+    name = create_volume(name, names, options);
+  }
+  return to_text(name);
+}
+
 int run_command(const nb::list& arguments) {
   std::vector<std::string> words = {"headrace"};
   for (const nb::handle argument : arguments) words.push_back(to_name(argument));
@@ -67,6 +84,10 @@ void bind_functions(nb::module_& module) {
              "Page-aligned host memory, as a memoryview: the fastest target for direct I/O.\n\n"
              "It is pinned if the calling thread has used a GPU. numpy.frombuffer and\n"
              "torch.frombuffer view it with no copy.");
+  module.def("create_volume", make_volume, "descriptor"_a, "members"_a, nb::kw_only(),
+             "stripe"_a = 0, "overwrite"_a = false,
+             "Writes a descriptor that makes one segment of existing files and devices.\n\n"
+             "They are striped, or joined end to end if `stripe` is 0. Gives the name to open.");
   module.def("crc32c", checksum, "buffer"_a, "before"_a = 0,
              "The CRC32C of host memory. Pass an earlier result as `before` to continue it.");
   module.def("crc32c_combine", crc32c_combine, "first"_a, "second"_a, "second_length"_a,

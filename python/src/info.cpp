@@ -64,9 +64,23 @@ void bind_info(nb::module_& module) {
       .field("direct_io", &SegmentInfo::direct_io, "Whether it can bypass the page cache.")
       .field("users", &SegmentInfo::users, "Who uses the device.")
       .field("signatures", &SegmentInfo::signatures, "What is on the device.")
+      .field("holders", &SegmentInfo::holders,
+             "The device-mapper, RAID and cache devices built on it.")
+      .field("model", &SegmentInfo::model, "What the drive calls itself, or empty.")
+      .field("serial", &SegmentInfo::serial, "The drive's serial number, or empty.")
+      .field("stable_id", &SegmentInfo::stable_id, "Names the device across boots, or is empty.")
+      .field("nvme_transport", &SegmentInfo::nvme_transport, "Such as 'pcie' or 'tcp', or empty.")
+      .field("nvme_subsystem", &SegmentInfo::nvme_subsystem, "The subsystem's NQN, or empty.")
+      .field("nvme_paths", &SegmentInfo::nvme_paths, "Each path to an NVMe namespace.")
+      .field("numa_node", &SegmentInfo::numa_node, "The device's node, if the kernel tells.")
+      .field("discard_zeroes", &SegmentInfo::discard_zeroes,
+             "Whether a discarded range reads as zeros.")
       .field("cached_bytes", &SegmentInfo::cached_bytes, "In the page cache, if the kernel tells.")
       .field("transport", &SegmentInfo::transport, "The transport that serves it.")
-      .field("route", &SegmentInfo::route, "The verdict on each transport, best first.");
+      .field("route", &SegmentInfo::route, "The verdict on each transport, best first.")
+      .field("stripe", &SegmentInfo::stripe, "A volume's stripe, or 0 if it is joined.")
+      .field("members", &SegmentInfo::members,
+             "A volume's members, with the size that it uses of each.");
 
   Record<Diagnosis>(module, "Diagnosis", "Whether a transport, platform or kernel feature works.")
       .field("kind", &Diagnosis::kind, "'transport', 'platform' or 'system'.")

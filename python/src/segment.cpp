@@ -117,7 +117,7 @@ SharedEngine engine_of(const SharedSegment& segment) {
 
 void bind_segment(nb::module_& module) {
   nb::class_<SegmentHandle> type(module, "Segment", nb::is_weak_referenceable(),
-                                 "An open file or device, from Engine.open. Threads may share it.");
+                                 "An open file, device or volume. Threads may share it.");
   bind_transfers(type);
   type.def_prop_ro(
           "name", [](const SegmentHandle& self) { return to_text(self.segment->name()); },
@@ -152,6 +152,15 @@ void bind_segment(nb::module_& module) {
             });
           },
           "size"_a, "Grows a file with preallocated zeros, or shrinks it.")
+      .def(
+          "discard",
+          [](const SegmentHandle& self, nb::handle offset, nb::handle length) {
+            run_interruptibly([segment = self.segment, at = to_size(offset, "offset"),
+                               bytes = to_size(length, "length")] { segment->discard(at, bytes); });
+          },
+          "offset"_a, "length"_a,
+          "Waits for the requests submitted so far, and gives a range's space back.\n\n"
+          "The range then reads as zeros, unless `info().discard_zeroes` is false.")
       .def("close", close,
            "Waits for the requests in flight, and releases the file or device. Does not flush.")
       .def("__enter__", [](nb::object self) { return self; })

@@ -120,6 +120,32 @@ def test_resize_grows_with_zeros_and_shrinks(disk, path, data):
     assert (disk.size, path.read_bytes()) == (1024, data[:100] + bytes(924))
 
 
+def test_discard_zeroes_its_range_and_nothing_else(disk, path, data):
+    disk.discard(100, "8k")
+    assert disk.info().discard_zeroes
+    assert path.read_bytes() == data[:100] + bytes(8192) + data[8292:]
+    with fails("out_of_range"):
+        disk.discard(SIZE, 1)
+
+
+def test_a_volume_stripes_over_its_members(engine, tmp_path, data):
+    stripe = 1 << 20
+    members = [tmp_path / "a", tmp_path / "b"]
+    for member in members:
+        engine.open(member, "w", size=2 * stripe).close()
+    name = headrace.create_volume(tmp_path / "both.json", members, stripe="1MiB")
+    with engine.open(name, "r+") as volume:
+        volume.write(data).wait()
+        info = volume.info()
+    assert (info.kind, info.stripe) == ("volume", stripe)
+    assert [member.size for member in info.members] == [2 * stripe] * 2
+    assert members[1].read_bytes() == data[stripe : 2 * stripe] + data[3 * stripe :]
+    with fails("has_data"):
+        headrace.create_volume(tmp_path / "both.json", members)
+    with fails("invalid_argument", "list of names"):
+        headrace.create_volume(tmp_path / "both.json", str(members[0]), overwrite=True)
+
+
 def test_overlap_is_seen_through_another_name(engine, disk, path, tmp_path):
     (tmp_path / "link").symlink_to(path)
     assert disk.overlaps(engine.open(tmp_path / "link"))
