@@ -21,8 +21,8 @@ bool is_negative(std::uint64_t value) { return static_cast<std::int64_t>(value) 
 }  // namespace
 
 Integers::Integers(nb::handle object, std::string_view what) {
-  if (nb::isinstance<nb::int_>(object)) {
-    values_ = copy_ = {to_unsigned(object, what)};
+  if (nb::isinstance<nb::int_>(object) || nb::isinstance<nb::str>(object)) {
+    values_ = copy_ = {to_size(object, what)};
   } else if (nb::try_cast(object, array_, false)) {
     take_array(what);
   } else {

@@ -38,6 +38,8 @@ class Memory {
   void take(nb::handle object, Op op, std::optional<Stream> stream);
   void take_buffer(Op op);
   void take_torch(nb::handle tensor, Op op, std::optional<Stream> stream);
+  bool ask_torch_in_c(nb::handle tensor, std::optional<Stream> stream);
+  void ask_torch_in_python(nb::handle tensor, std::optional<Stream> stream);
   void take_cuda_array(nb::handle array, Op op, std::optional<Stream> stream);
   void take_dlpack(nb::handle array, Op op, std::optional<Stream> stream);
 
@@ -54,6 +56,11 @@ class Memory {
 
 /// A class of a library that the program has imported, or null. Never imports it.
 nb::handle imported_type(const char* library, const char* name, nb::handle& cache);
+
+/// The extent of an array in row-major order, in the unit of `item` and `strides`. Refuses any
+/// other order. No strides mean that order.
+using Extents = std::span<const std::int64_t>;
+std::uint64_t contiguous_extent(Extents shape, Extents strides, std::int64_t item);
 
 /// Why an object cannot be used. `Memory` adds the operation and the object's type.
 [[noreturn]] void refuse_memory(std::string_view why);

@@ -13,10 +13,19 @@
 namespace headrace::python {
 namespace {
 
-using Extents = std::span<const std::int64_t>;
+nb::object export_dlpack(nb::handle array, const nb::object& stream) {
+  const nb::object method = array.attr("__dlpack__");
+  try {
+    return method(nb::arg("stream") = stream, nb::arg("max_version") = nb::make_tuple(1, 0),
+                  nb::arg("copy") = false);
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_TypeError)) throw;
+  }
+  return method(nb::arg("stream") = stream);  // A producer from before DLPack 1.0.
+}
 
-/// The extent of an array in row-major order, in the unit of `item` and `strides`. Refuses any
-/// other order. No strides mean that order.
+}  // namespace
+
 std::uint64_t contiguous_extent(Extents shape, Extents strides, std::int64_t item) {
   if (std::find(shape.begin(), shape.end(), 0) != shape.end()) return 0;
   if (!strides.empty() && strides.size() != shape.size()) throw nb::cast_error();
@@ -31,19 +40,6 @@ std::uint64_t contiguous_extent(Extents shape, Extents strides, std::int64_t ite
   }
   return extent;
 }
-
-nb::object export_dlpack(nb::handle array, const nb::object& stream) {
-  const nb::object method = array.attr("__dlpack__");
-  try {
-    return method(nb::arg("stream") = stream, nb::arg("max_version") = nb::make_tuple(1, 0),
-                  nb::arg("copy") = false);
-  } catch (const nb::python_error& error) {
-    if (!error.matches(PyExc_TypeError)) throw;
-  }
-  return method(nb::arg("stream") = stream);  // A producer from before DLPack 1.0.
-}
-
-}  // namespace
 
 void Memory::take_cuda_array(nb::handle array, Op op, std::optional<Stream> stream) {
   const nb::object facts = array.attr("__cuda_array_interface__");

@@ -56,6 +56,13 @@ def torch():
     return pytest.importorskip("torch")
 
 
+@pytest.fixture(params=["as installed", "without the C exchange API"])
+def of_any_age(request, torch, monkeypatch):
+    """Older releases of PyTorch describe their tensors only in Python."""
+    if request.param != "as installed":
+        monkeypatch.delattr(torch.Tensor, "__dlpack_c_exchange_api__", raising=False)
+
+
 @pytest.fixture
 def cuda(torch):
     """PyTorch, with a GPU."""

@@ -134,7 +134,7 @@ def test_what_is_not_plain_contiguous_data_is_refused(disk, path, data):
 @pytest.mark.parametrize(
     "dtype", ["uint8", "int64", "float32", "bfloat16", "float8_e4m3fn", "float8_e5m2", "complex64"]
 )
-def test_a_tensor_is_filled_in_place(torch, disk, path, data, dtype):
+def test_a_tensor_is_filled_in_place(torch, of_any_age, disk, path, data, dtype):
     whole = torch.zeros(8, 33, dtype=getattr(torch, dtype))
     round_trip(disk, path, data, whole[2:5], lambda: tensor_bytes(torch, whole[2:5]))
     assert not any(tensor_bytes(torch, whole[:2]) + tensor_bytes(torch, whole[5:]))
@@ -155,7 +155,7 @@ def test_a_tensor_from_inference_mode_works(torch, disk, path, data):
         round_trip(disk, path, data, tensor, lambda: tensor_bytes(torch, tensor))
 
 
-def test_a_tensor_whose_bytes_are_not_its_values_is_refused(torch, disk, path, data):
+def test_a_tensor_whose_bytes_are_not_its_values_is_refused(torch, of_any_age, disk, path, data):
     freed = torch.zeros(64)
     tail = freed[8:]
     freed.untyped_storage().resize_(0)

@@ -77,7 +77,7 @@ def test_what_the_host_cannot_use_on_the_gpu_is_refused(cuda, disk, tensor):
 
 
 @pytest.mark.parametrize("side", [False, True])
-def test_a_write_follows_the_current_stream(cuda, disk, path, tensor, side):
+def test_a_write_follows_the_current_stream(cuda, of_any_age, disk, path, tensor, side):
     with cuda.cuda.stream(cuda.cuda.Stream() if side else cuda.cuda.default_stream()):
         fill_slowly(cuda, tensor, 7)
         batch = disk.write(tensor)

@@ -54,7 +54,7 @@ def test_a_small_unsigned_type_is_not_taken_for_negative(disk, data):
     assert pool == data[65535:65536]
 
 
-@pytest.mark.parametrize("length", [16, np.int32(16), np.array(16)])
+@pytest.mark.parametrize("length", [16, "16 B", np.int32(16), np.array(16)])
 def test_one_length_serves_all_pieces(disk, data, length):
     pool = bytearray(48)
     disk.readv(pool, range(64, -1, -32), length, range(0, 48, 16)).wait()
