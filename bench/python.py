@@ -47,6 +47,8 @@ def race_readv(
     pairs: int,
 ) -> None:
     file = engine.open(path, cache=cache)
+    if cache == "auto":  # Caches it again, should any have been evicted.
+        engine.open(path, cache="use").read(headrace.empty(FILE_BYTES)).wait()
     rng = random.Random(1)
     offsets = array.array("q", rng.sample(range(0, FILE_BYTES, length), PIECES))
     places = array.array("q", rng.sample(range(0, PIECES * length, length), PIECES))
@@ -70,8 +72,10 @@ def race_readv(
             return float(peer.stdout.readline())
 
         ours, theirs, ratio = race(in_python, in_cpp, pairs)
+    cached = headrace.format_size(file.info().cached_bytes or 0)
     print(
-        f"readv of {PIECES:,} x {length} B, cache={cache}: Python {ours * 1e3:.1f} ms, "
+        f"readv of {PIECES:,} x {length} B, cache={cache}, {cached} cached: "
+        f"Python {ours * 1e3:.1f} ms, "
         f"C++ {theirs * 1e3:.1f} ms: {1 / ratio:.2f} of its speed (target: at least 0.9)"
     )
 
