@@ -9,24 +9,25 @@ using ::testing::FieldsAre;
 
 TEST(SegmentName, PlainPathsAreLiteral) {
   for (const char* path : {"kv.bin", "/data/a%20b?offset=4k#c", "./http://x", "a:b", " "}) {
-    EXPECT_THAT(SegmentName::parse(path), FieldsAre(SegmentKind::file, path, 0, std::nullopt));
+    EXPECT_THAT(SegmentName::parse(path), FieldsAre(SegmentKind::file, path, 0, std::nullopt, ""));
   }
 }
 
 TEST(SegmentName, TheSchemeGivesTheKindAndThePathIsNotDecoded) {
   EXPECT_THAT(SegmentName::parse("file:///data/100%25 b"),
-              FieldsAre(SegmentKind::file, "/data/100%25 b", 0, std::nullopt));
-  EXPECT_THAT(SegmentName::parse("block:///dev/disk/by-path/pci-0000:5e:00.0"),
-              FieldsAre(SegmentKind::block, "/dev/disk/by-path/pci-0000:5e:00.0", 0, std::nullopt));
+              FieldsAre(SegmentKind::file, "/data/100%25 b", 0, std::nullopt, ""));
+  EXPECT_THAT(
+      SegmentName::parse("block:///dev/disk/by-path/pci-0000:5e:00.0"),
+      FieldsAre(SegmentKind::block, "/dev/disk/by-path/pci-0000:5e:00.0", 0, std::nullopt, ""));
 }
 
 TEST(SegmentName, ARangeTakesEitherKeyInAnyOrder) {
   EXPECT_THAT(SegmentName::parse("block:///d?size=4GiB&offset=1.5k"),
-              FieldsAre(SegmentKind::block, "/d", 1536, 4 * kGiB));
+              FieldsAre(SegmentKind::block, "/d", 1536, 4 * kGiB, ""));
   EXPECT_THAT(SegmentName::parse("block:///d?offset=1M"),
-              FieldsAre(SegmentKind::block, "/d", kMiB, std::nullopt));
+              FieldsAre(SegmentKind::block, "/d", kMiB, std::nullopt, ""));
   EXPECT_THAT(SegmentName::parse("block:///d?size=1M"),
-              FieldsAre(SegmentKind::block, "/d", 0, kMiB));
+              FieldsAre(SegmentKind::block, "/d", 0, kMiB, ""));
 }
 
 TEST(SegmentName, MistakesAreRefusedWithTheReason) {
