@@ -127,7 +127,7 @@ typedef struct hr_route_choice {
 /** What is known of a segment at the time of asking. No string is NULL. */
 typedef struct hr_info {
   const char* name;
-  /** As in a segment's name, such as "file" or "block". */
+  /** As in a segment's name, "file", "block" or "volume". */
   const char* kind;
   uint64_t size;
   uint32_t alignment;
@@ -155,11 +155,27 @@ typedef struct hr_info {
   const char* transport;
   const hr_route_choice* route;
   size_t route_count;
+  /** A volume's stripe, or zero if it is joined; and its members, which this info owns. */
+  uint64_t stripe;
+  const struct hr_info* members;
+  size_t member_count;
 } hr_info;
 
 /** All that `info` points to lasts until `hr_info_destroy`. */
 hr_code hr_segment_info(hr_segment* segment, const hr_info** info);
 void hr_info_destroy(const hr_info* info);
+
+typedef struct hr_volume_options {
+  /** The bytes that go to one member before the next has its turn. Zero joins them end to end. */
+  uint64_t stripe;
+  /** Allows replacing a descriptor that is there. */
+  bool overwrite;
+} hr_volume_options;
+
+/** Writes a file that makes one segment of existing files and devices, and changes none of them.
+ * Open it as "volume://" followed by the file's absolute path. */
+hr_code hr_volume_create(const char* descriptor, const char* const* members, size_t member_count,
+                         const hr_volume_options* options);
 
 /* ---- Transfers ---- */
 

@@ -50,6 +50,16 @@ void Call::refuse(std::string_view why) const {
   throw Error(Code::invalid_argument, fmt::format("{}: {}", function_, why));
 }
 
+std::vector<std::string> Call::strings(const char* const* items, std::size_t count,
+                                       const char* name) const {
+  std::vector<std::string> copies;
+  for (const char* item : array(items, count, name)) {
+    if (item == nullptr) refuse(fmt::format("{}[{}] is NULL", name, copies.size()));
+    copies.emplace_back(item);
+  }
+  return copies;
+}
+
 void Call::refuse_null(const char* name) const { refuse(fmt::format("{} is NULL", name)); }
 
 }  // namespace headrace::detail

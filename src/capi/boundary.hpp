@@ -4,6 +4,8 @@
 
 #include <cstddef>
 #include <span>
+#include <string>
+#include <vector>
 
 #include "headrace/error.hpp"
 #include "headrace/headrace.h"
@@ -32,6 +34,9 @@ class Call {
   std::span<T> array(T* items, std::size_t count, const char* name) const {
     return {count == 0 ? items : need(items, name), count};
   }
+
+  std::vector<std::string> strings(const char* const* items, std::size_t count,
+                                   const char* name) const;
 
   /// Where a new handle goes. Take it first, so that it is null after any failure.
   template <typename T>

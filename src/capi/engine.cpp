@@ -10,9 +10,7 @@ hr_code hr_engine_create(const hr_engine_options* options, hr_engine** engine) {
     const hr_engine_options given = options != nullptr ? *options : hr_engine_options{};
     headrace::EngineOptions settings{.threads = given.threads};
     if (given.staging_bytes != 0) settings.staging_bytes = given.staging_bytes;
-    for (const char* name : call.array(given.transports, given.transport_count, "transports")) {
-      settings.transports.emplace_back(call.need(name, "a transport's name"));
-    }
+    settings.transports = call.strings(given.transports, given.transport_count, "transports");
     made = new hr_engine{headrace::Engine(settings)};
   });
 }

@@ -36,6 +36,12 @@ class OwnedInfo : public hr_info {
     }
     route = route_.data();
     route_count = route_.size();
+    stripe = info_.stripe;
+    for (const headrace::SegmentInfo& member : info_.members) {
+      members_.push_back(owned_members_.emplace_back(member));
+    }
+    members = members_.data();
+    member_count = members_.size();
   }
 
  private:
@@ -48,6 +54,8 @@ class OwnedInfo : public hr_info {
   const headrace::SegmentInfo info_;
   std::list<std::vector<const char*>> lists_;
   std::vector<hr_route_choice> route_;
+  std::list<OwnedInfo> owned_members_;
+  std::vector<hr_info> members_;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "capi/boundary.hpp"
 #include "capi/handles.hpp"
+#include "headrace/volume.hpp"
 
 using headrace::detail::Call;
 using headrace::detail::guarded;
@@ -59,4 +60,14 @@ hr_code hr_resize(hr_segment* segment, uint64_t size) {
 hr_code hr_discard(hr_segment* segment, uint64_t offset, uint64_t length) {
   return guarded(
       __func__, [&](Call call) { call.need(segment, "segment")->segment.discard(offset, length); });
+}
+
+hr_code hr_volume_create(const char* descriptor, const char* const* members, size_t member_count,
+                         const hr_volume_options* options) {
+  return guarded(__func__, [&](Call call) {
+    const hr_volume_options given = options != nullptr ? *options : hr_volume_options{};
+    headrace::create_volume(call.need(descriptor, "descriptor"),
+                            call.strings(members, member_count, "members"),
+                            {.stripe = given.stripe, .overwrite = given.overwrite});
+  });
 }

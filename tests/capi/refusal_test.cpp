@@ -58,6 +58,8 @@ TEST_F(CApi, EveryNullArgumentIsRefusedAndNothingIsWritten) {
   expect_nulls_refused(hr_flush, segment_);
   expect_nulls_refused(hr_resize, segment_, 0);
   expect_nulls_refused(hr_discard, segment_, 0, 1);
+  const char* member = bench_.file.path.c_str();
+  expect_nulls_refused(hr_volume_create, member, &member, 1, nullptr);
   expect_nulls_refused(hr_read, segment_, memory, 1, 0, nullptr, &out.batch);
   expect_nulls_refused(hr_write, segment_, memory, 1, 0, nullptr, &out.batch);
   expect_nulls_refused(hr_readv, segment_, memory, 1, &pieces, nullptr, &out.batch);
@@ -127,7 +129,7 @@ TEST_F(CApi, BadOptionsAreNamed) {
   const std::array<const char*, 2> names = {"pigeon", nullptr};
   EXPECT_TRUE(invalid(create({nullptr, 1, 0, 0}), "transports is NULL"));
   EXPECT_TRUE(invalid(create({names.data(), 1, 0, 0}), "pigeon"));
-  EXPECT_TRUE(invalid(create({names.data(), 2, 0, 0}), "name is NULL"));
+  EXPECT_TRUE(invalid(create({names.data(), 2, 0, 0}), "transports[1] is NULL"));
   EXPECT_TRUE(invalid(create({nullptr, 0, 5, 0}), "staging"));
 
   hr_segment* file = nullptr;

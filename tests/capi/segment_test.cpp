@@ -124,6 +124,35 @@ TEST(CInfo, HasTheDrivesIdentityAsCppDoes) {
   hr_info_destroy(info);
 }
 
+TEST_F(CApi, AVolumeIsMadeReadAndDescribed) {
+  const RandomFile second(kMiB, 2);
+  const std::array members = {bench_.file.path.c_str(), second.path.c_str()};
+  const std::string path = second.folder / "volume.json";
+  hr_volume_options options{kMiB / 2, false};
+  ASSERT_TRUE(ok(hr_volume_create(path.c_str(), members.data(), 2, nullptr)));
+  EXPECT_TRUE(
+      failed(hr_volume_create(path.c_str(), members.data(), 2, &options), HR_HAS_DATA, path));
+  options.overwrite = true;
+  ASSERT_TRUE(ok(hr_volume_create(path.c_str(), members.data(), 2, &options)));
+
+  hr_segment* volume = nullptr;
+  ASSERT_TRUE(ok(hr_open(engine_, ("volume://" + path).c_str(), "r", nullptr, &volume)));
+  ASSERT_TRUE(ok(hr_read(volume, memory_.data(), kMiB, 0, nullptr, &batch_)));
+  EXPECT_TRUE(ok(finish()));
+  EXPECT_TRUE(same_bytes(bytes_of(memory_).first(kMiB / 2), bench_.file.at(0, kMiB / 2)));
+  EXPECT_TRUE(same_bytes(bytes_of(memory_).last(kMiB / 2), second.at(0, kMiB / 2)));
+
+  const hr_info* info = nullptr;
+  ASSERT_TRUE(ok(hr_segment_info(volume, &info)));
+  hr_close(volume);
+  EXPECT_STREQ(info->kind, "volume");
+  EXPECT_EQ(info->stripe, kMiB / 2);
+  ASSERT_EQ(info->member_count, 2);
+  EXPECT_THAT(info->members[1].name, ::testing::EndsWith(second.path));
+  EXPECT_EQ(info->members[1].size, kMiB);
+  hr_info_destroy(info);
+}
+
 TEST_F(CApi, HandlesOutliveTheirEngine) {
   hr_registration* registration = nullptr;
   ASSERT_TRUE(ok(hr_register(engine_, memory_.data(), kMiB, &registration)));
