@@ -3,7 +3,6 @@ import random
 import sys
 
 import pytest
-from support import fails
 
 from checkpoints import (
     assert_same,
@@ -16,6 +15,7 @@ from checkpoints import (
 )
 from headrace import Error
 from headrace.safetensors import Header, Slice, Split, TensorInfo, load_file, read_header, save_file
+from support import fails
 
 numpy = pytest.importorskip("numpy")
 

@@ -5,11 +5,19 @@ import subprocess
 import threading
 
 import pytest
-from support import fails, passes_in_a_process
 
-from checkpoints import assert_same, every_kind, on_each_device, random_tensor, reference, torch
+from checkpoints import (
+    assert_same,
+    every_kind,
+    needs_gpu,
+    on_each_device,
+    random_tensor,
+    reference,
+    torch,
+)
 from headrace import Engine
 from headrace.safetensors import load_file, read_header, save_file, save_file_in_background
+from support import fails, passes_in_a_process
 
 numpy = pytest.importorskip("numpy")
 safetensors = pytest.importorskip("safetensors")
@@ -85,6 +93,13 @@ def test_numpy_arrays_are_saved_by_value_in_any_order_of_bytes_or_axes(file, sav
     loaded = reference.load_file(file)
     assert {n: t.tolist() for n, t in loaded.items()} == {n: a.tolist() for n, a in arrays.items()}
     assert (loaded["bfloat16"].dtype, loaded["empty"].shape) == (torch.bfloat16, (0, 2))
+
+
+@pytest.mark.parametrize("library", ["jax.numpy", pytest.param("cupy", marks=needs_gpu)])
+def test_arrays_of_other_libraries_are_saved(file, save, library):
+    save({"a": pytest.importorskip(library).arange(6, dtype="int32").reshape(2, 3) + 1}, file)
+    expected = torch.arange(1, 7, dtype=torch.int32).reshape(2, 3)
+    assert_same(reference.load_file(file), {"a": expected})
 
 
 def test_no_tensors_make_a_valid_file(file, save):
