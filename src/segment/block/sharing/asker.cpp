@@ -65,7 +65,7 @@ UnforkedFd Asker::ask(std::uint64_t holder, int node) {
                     "or the same user",
                     peer.uid));
   }
-  if (!readable_by(badge.socket(), std::min(give_up_, time_after(patience_)))) {
+  if (!readable_by(badge.socket(), time_after(patience_))) {
     return note("does not answer; it may be stopped");
   }
   UnforkedFd answer(receive_descriptor(badge.socket()));
