@@ -20,10 +20,22 @@ using ::testing::HasSubstr;
 
 class Sharing : public SharingTest {
  protected:
+  static bool soon(const std::function<bool()>& condition) {
+    for (int tries = 0; tries < 3000 && !condition(); ++tries) std::this_thread::sleep_for(10ms);
+    return condition();
+  }
+
   /// A dead process's ring lets go a little late.
   bool claim_ends() const {
-    for (int tries = 0; tries < 3000 && claimed(); ++tries) std::this_thread::sleep_for(10ms);
-    return !claimed();
+    return soon([&] { return !claimed(); });
+  }
+
+  unsigned writes_at_the_device() const {
+    const std::string name = std::filesystem::path(disk_->path()).filename();
+    unsigned reads = 0;
+    unsigned writes = 0;
+    std::ifstream("/sys/class/block/" + name + "/inflight") >> reads >> writes;
+    return writes;
   }
 
   Segment open(std::uint64_t offset, std::uint64_t size, Cache cache = Cache::automatic) const {
@@ -139,6 +151,7 @@ TEST_F(Sharing, AKilledRanksStalledWriteKeepsTheClaimUntilItLands) {
   const detail::UniqueFd root(::open((folder_ / "frozen").c_str(), O_RDONLY | O_CLOEXEC));
   ASSERT_EQ(::ioctl(root.get(), FIFREEZE, 0), 0);
   const std::string transport = rank.ask("start");
+  EXPECT_TRUE(soon([&] { return writes_at_the_device() > 0; }));
   // The other transports do not let the process end before its writes have.
   auto killed = std::async(std::launch::async, [&] { rank.kill(); });
   std::this_thread::sleep_for(300ms);
