@@ -161,7 +161,7 @@ void bind_engine(nb::module_& module) {
       .def("close", close, "Waits for the requests in flight, and closes every segment.")
       .def("__enter__", [](nb::object self) { return self; })
       .def("__exit__", [](EngineHandle& self, const nb::args& raised) {
-        if (raised.size() > 0 && raised[0].is(PyExc_KeyboardInterrupt)) {
+        if (!raised.empty() && raised[0].is(PyExc_KeyboardInterrupt)) {
           Flight::cancel_reads(
               [&](const SharedSegment& each) { return engine_of(each) == self.engine; });
         }

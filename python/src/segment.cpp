@@ -167,7 +167,7 @@ void bind_segment(nb::module_& module) {
       .def(
           "__exit__",
           [](const SegmentHandle& self, const nb::args& raised) {
-            if (raised.size() > 0 && raised[0].is(PyExc_KeyboardInterrupt)) {
+            if (!raised.empty() && raised[0].is(PyExc_KeyboardInterrupt)) {
               Flight::cancel_reads([&](const SharedSegment& each) { return each == self.segment; });
             }
             close(self);
