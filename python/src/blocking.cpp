@@ -1,6 +1,5 @@
 #include "blocking.hpp"
 
-#include <cxxabi.h>
 #include <unistd.h>
 
 #include <future>
@@ -14,7 +13,7 @@ namespace headrace::python {
 WithoutGil::~WithoutGil() {
   try {
     PyEval_RestoreThread(thread_);
-  } catch (const abi::__forced_unwind&) {
+  } catch (...) {
     // Before 3.14, Python ends a daemon thread that wants the GIL during exit with pthread_exit.
     // Unwinding from here would abort the process.
     for (;;) ::pause();

@@ -49,7 +49,7 @@ def run_script(source, *arguments):
 
 def passes_in_a_process(source, *arguments):
     process = run_script(source, *arguments)
-    assert (process.returncode, process.stderr) == (0, "")
+    assert (process.returncode, process.stderr) == (0, ""), process.stderr
     return process.stdout
 
 

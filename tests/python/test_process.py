@@ -103,6 +103,24 @@ later(0.1, stalled.resume)
     assert passes_in_a_process(START + script, path) == f"{SIZE}\n"
 
 
+@pytest.mark.usefixtures("stalled")
+def test_ctrl_c_at_exit_cancels_what_has_not_been_sent(path):
+    first = """
+import atexit
+atexit.register(lambda: (stalled.resume(), print(queued.result(0).error.code)))
+"""
+    script = """
+disk = headrace.Engine(threads=1).open(sys.argv[1], cache="use")
+stalled = StalledMemory()
+ahead = disk.read(stalled.buffer)
+queued = disk.read(bytearray(SIZE), priority="low")
+press_ctrl_c(0.5)
+"""
+    process = run_script(first + START + script, path)
+    assert process.stdout == "canceled\n"
+    assert "KeyboardInterrupt" in process.stderr
+
+
 def test_an_exit_handler_from_before_the_import_can_still_write(path):
     script = "import atexit; atexit.register(lambda: disk.write(bytes(SIZE)))\n"
     passes_in_a_process(script + START, path)
