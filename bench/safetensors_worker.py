@@ -54,9 +54,12 @@ def _serve(pipe: Connection) -> None:
     while True:
         function, arguments = pipe.recv()
         try:
-            pipe.send(function(*arguments))
+            result = function(*arguments)
         except Exception as error:
-            pipe.send(Failed(f"{type(error).__name__}: {error}"[:300]))
+            result = Failed(f"{type(error).__name__}: {error}"[:300])
+        # As after a fresh start, PyTorch then has no spare GPU memory for the next load.
+        torch.cuda.empty_cache()
+        pipe.send(result)
 
 
 @functools.cache
@@ -99,11 +102,8 @@ def verify(tensors: Tensors, size: int, device: str) -> None:
 
 
 def timed(action: Callable[[], Any], size: int, device: str) -> tuple[float, Any]:
-    """As in a process that has just started CUDA, PyTorch has no spare GPU memory at hand."""
     model(size, device)
     gc.freeze()
-    if device != "cpu":
-        torch.cuda.empty_cache()
     settle(device)
     start = time.perf_counter()
     result = action()

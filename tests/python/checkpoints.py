@@ -5,6 +5,7 @@ import math
 import struct
 
 import pytest
+
 from support import random_bytes
 
 torch = pytest.importorskip("torch")
