@@ -6,6 +6,7 @@
 
 #include "base/align.hpp"
 #include "runtime/open_segment.hpp"
+#include "segment/block/loss.hpp"
 
 namespace headrace::detail {
 namespace {
@@ -59,7 +60,11 @@ void Transfer::fail() {
   const std::string what = fmt::format("{}: cannot {} {} bytes at offset {}", segment->name,
                                        parcel_->op() == Op::read ? "read" : "write",
                                        extent_->length, extent_->offset - base);
-  if (result < 0) {
+  const std::optional<Error> loss =
+      segment->kind == SegmentKind::block ? find_loss(fd(), extent_->io_end(), what) : std::nullopt;
+  if (loss) {
+    extent_->error = std::make_shared<Error>(*loss);
+  } else if (result < 0) {
     const Error error = Error::from_errno(static_cast<int>(-result), what);
     extent_->error = std::make_shared<Error>(error);
   } else if (op == Op::read) {

@@ -27,6 +27,9 @@ class Action {
   /// Fails with `errno` if `result`, which a system call has just returned, is negative.
   void check(std::int64_t result) const;
 
+  /// What its errors begin with.
+  const std::string& context() const { return context_; }
+
  private:
   std::string context_;
 };

@@ -1,20 +1,17 @@
 #include "segment/block/discard.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <linux/fs.h>
 #include <sys/ioctl.h>
-#include <sys/mount.h>
 
 #include <array>
 #include <cerrno>
 
+#include "segment/block/loss.hpp"
 #include "segment/block/topology.hpp"
 
 namespace headrace::detail {
 namespace {
-
-/// BLKDISCARD. Its header clashes with <sys/mount.h> in some versions of the C library.
-constexpr unsigned long kDeallocate = _IO(0x12, 119);
 
 /// Zero, or an errno.
 int deallocate(int fd, ByteRange range, bool zeroing) {
@@ -29,7 +26,7 @@ int deallocate(int fd, ByteRange range, bool zeroing) {
   // A hole in a device is Write Zeroes with leave to deallocate. It never falls back to writing.
   const int result = zeroing
                          ? ::fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, size)
-                         : ::ioctl(fd, kDeallocate, extent.data());
+                         : ::ioctl(fd, BLKDISCARD, extent.data());
   return result == 0 ? 0 : errno;
 }
 
@@ -42,15 +39,13 @@ bool discard_zeroes(dev_t device) {
 }
 
 void discard_sectors(int fd, ByteRange range, const Action& action) {
-  const int cause = deallocate(fd, range, discard_zeroes(status_of(fd, action).st_rdev));
-
+  const auto require_present = [&] {
+    if (auto loss = find_loss(fd, range.offset + range.size, action.context())) throw Error(*loss);
+  };
   // The kernel clips a hole to the device's end, and calls that success.
-  std::uint64_t capacity = 0;
-  action.check(::ioctl(fd, BLKGETSIZE64, &capacity));
-  if (range.offset + range.size > capacity) {
-    action.refuse(Code::out_of_range,
-                  fmt::format("the device has shrunk to {} bytes since it was opened", capacity));
-  }
+  require_present();
+  const int cause = deallocate(fd, range, discard_zeroes(status_of(fd, action).st_rdev));
+  require_present();
   if (cause == EOPNOTSUPP) {
     action.refuse(Code::unsupported, "the device cannot deallocate; write zeros instead", cause);
   }
