@@ -124,6 +124,9 @@ class Transport {
   /// Why it does not serve this segment. Empty if it does.
   virtual std::optional<std::string> declines(const SegmentFacts& segment) const = 0;
 
+  /// Whether its channels use `add_memory`. If not, nobody waits to tell one that is blocked.
+  virtual bool registers_memory() const { return true; }
+
   /// Throws `Error` if the system has no room for another channel.
   virtual std::unique_ptr<Channel> open_channel(const ChannelOptions& options) = 0;
 };

@@ -48,12 +48,14 @@ void DeviceLanes::forget(const SegmentFacts& segment) {
 }
 
 void DeviceLanes::add_memory(std::span<std::byte> memory, Pending& pending) {
+  if (!transport_.registers_memory()) return;
   const std::lock_guard lock(mutex_);
   memory_.push_back(memory);
   call_all([memory](Channel& channel) { channel.add_memory(memory); }, pending);
 }
 
 void DeviceLanes::remove_memory(std::span<std::byte> memory, Pending& pending) {
+  if (!transport_.registers_memory()) return;
   const std::lock_guard lock(mutex_);
   erase_memory(memory_, memory);
   call_all([memory](Channel& channel) { channel.remove_memory(memory); }, pending);

@@ -6,6 +6,7 @@
 #include "headrace/crc32c.hpp"
 #include "runtime/domain.hpp"
 #include "runtime/open_segment.hpp"
+#include "runtime/scheduler.hpp"
 
 namespace headrace::detail {
 
@@ -44,7 +45,9 @@ void Parcel::fail(const Error& error) {
 bool Parcel::get_chunk(Waiter& waiter) {
   if (!staged) return true;
   try {
-    chunk = job_->domain.pool.try_acquire(waiter);
+    // Copy workers have one queue, which must not wait behind any one device's share.
+    const auto queue = copies_only ? std::nullopt : std::optional(job_->segment->facts().queue_id);
+    chunk = job_->domain.pool.try_acquire(waiter, queue);
     return chunk != nullptr;
   } catch (const Error& error) {
     fail(error);
@@ -111,6 +114,7 @@ void Parcel::finish() {
     }
   }
   chunk.reset();
+  if (successor) hand_over(std::move(successor), false);
   if (bytes == 0) return;
   if (!enqueued_) state.mark_enqueued(bytes);
   state.settle(*job_, bytes);

@@ -84,6 +84,8 @@ class Parcel {
   bool instant = true;
   bool patches = false;
   ChunkLease chunk;
+  /// Starts when this one finishes. Only among parcels that go to a transport.
+  ParcelPtr successor;
 
   std::span<const Piece> pieces_of(const Extent& extent) const {
     return std::span(pieces).subspan(extent.first_piece, extent.piece_count);

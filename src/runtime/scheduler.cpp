@@ -63,7 +63,17 @@ void hand_over(ParcelPtr parcel, bool with_job) {
 }
 
 void retry_failures(Parcel& parcel) {
-  for (ParcelPtr& part : split_failures(parcel)) hand_over(std::move(part), false);
+  // The kernel would merge neighbours again, and fail them together, so they go one by one.
+  ParcelPtr chain;
+  for (ParcelPtr& part : split_failures(parcel)) {
+    if (part->copies_only) {
+      hand_over(std::move(part), false);
+    } else {
+      part->successor = std::move(chain);
+      chain = std::move(part);
+    }
+  }
+  if (chain) hand_over(std::move(chain), false);
 }
 
 }  // namespace headrace::detail

@@ -39,17 +39,28 @@ bool StagingBudget::take_slab(bool first) {
 
 void StagingBudget::return_slab() { slabs_left_.fetch_add(1); }
 
+std::size_t StagingBudget::chunks_left() const {
+  return std::max<std::int64_t>(slabs_left_, 0) * (slab_bytes_ / chunk_bytes_);
+}
+
 void ReturnChunk::operator()(Chunk* chunk) const { chunk->pool->release(chunk); }
 
-ChunkLease ChunkPool::try_acquire(Waiter& waiter) {
+ChunkLease ChunkPool::try_acquire(Waiter& waiter, std::optional<std::uint64_t> queue) {
   std::unique_lock lock(mutex_);
-  if (free_.empty() && can_grow_ && !growing_ && budget_.take_slab(slabs_.empty())) grow(lock);
-  if (free_.empty()) {
+  std::size_t* const held = queue ? &held_[*queue] : nullptr;
+  const std::size_t left = free_.size() + (can_grow_ ? budget_.chunks_left() : 0);
+  const bool has_share = held != nullptr && *held > 0 && *held >= left;
+  if (!has_share && free_.empty() && can_grow_ && !growing_ && budget_.take_slab(slabs_.empty())) {
+    grow(lock);
+  }
+  if (has_share || free_.empty()) {
     waiters_.add(waiter);
     return nullptr;
   }
   ChunkLease chunk(free_.back());
   free_.pop_back();
+  chunk->held = held;
+  if (held != nullptr) ++*held;
   return chunk;
 }
 
@@ -97,6 +108,7 @@ ChunkPool::Slab ChunkPool::make_slab() {
 
 void ChunkPool::release(Chunk* chunk) {
   const std::lock_guard lock(mutex_);
+  if (chunk->held != nullptr) --*chunk->held;
   free_.push_back(chunk);
   waiters_.poke_all();
 }

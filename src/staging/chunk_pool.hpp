@@ -3,8 +3,10 @@
 #include <atomic>
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -28,6 +30,8 @@ class StagingBudget {
   /// those, which by default is enough for eight more pools.
   bool take_slab(bool first);
   void return_slab();
+  /// How many more chunks the pools may make between them.
+  std::size_t chunks_left() const;
 
  private:
   std::size_t chunk_bytes_;
@@ -43,6 +47,8 @@ struct Chunk {
   ChunkPool* pool;
   std::byte* data;
   std::unique_ptr<Copier> copier;
+  /// While it is out: the count of the storage queue that has it, if one does.
+  std::size_t* held = nullptr;
 };
 
 struct ReturnChunk {
@@ -62,7 +68,10 @@ class ChunkPool {
 
   /// Null if every chunk is in use; `waiter` is then poked when one returns. Throws only
   /// if the pool cannot get its first slab.
-  ChunkLease try_acquire(Waiter& waiter);
+  ///
+  /// A storage `queue` also waits while it has as many chunks as are left. So however many lanes
+  /// feed them, devices that stall leave some to the others.
+  ChunkLease try_acquire(Waiter& waiter, std::optional<std::uint64_t> queue);
 
   /// Frees all memory. No chunk may be out.
   void clear();
@@ -89,6 +98,8 @@ class ChunkPool {
   std::vector<Slab> slabs_;
   /// A stack, because the chunk that was used last is the likeliest to be in a CPU's cache.
   std::vector<Chunk*> free_;
+  /// The chunks that each storage queue has.
+  std::map<std::uint64_t, std::size_t> held_;
   bool growing_ = false;
   bool can_grow_ = true;
 };

@@ -1,4 +1,5 @@
 #include <cerrno>
+#include <thread>
 
 #include "staging/staging_bench.hpp"
 
@@ -77,6 +78,35 @@ TEST(Staging, AStalledTransferLeavesChunksForOthers) {
   EXPECT_TRUE(bench.faults->await_held());
   EXPECT_TRUE(bench.works());
   bench.faults->release();
+}
+
+TEST(Staging, AStalledDeviceLeavesChunksHoweverManyThreadsFeedIt) {
+  constexpr std::uint64_t kThreads = 8;
+  constexpr std::uint64_t kEach = 16;
+  const StagingBench bench(kMiB, kMiB);
+  const FakeMemory memory = bench.gpu->allocate(kMiB);
+  const RandomFile other(kMiB, 2, "/dev/shm");
+  const Segment healthy = bench.engine.open(other.path);
+  const FakeMemory copy = bench.gpu->allocate(kMiB);
+  bench.faults->hold();
+  std::vector<Batch> stalled(kThreads * kEach);
+  for (std::uint64_t thread = 0; thread < kThreads; ++thread) {
+    std::thread([&] {
+      for (std::uint64_t i = thread * kEach; i < (thread + 1) * kEach; ++i) {
+        stalled[i] = bench.segment.read(memory.data + i * kPage, kPage, i * kPage);
+      }
+    }).join();
+  }
+  EXPECT_FALSE(stalled.back().done_within(kMoment));
+
+  const Batch batch = healthy.read(copy.data, kMiB, 0);
+  EXPECT_TRUE(batch.done_within(kPatience));
+  bench.faults->release();
+  batch.wait();
+  for (const Batch& each : stalled) each.wait();
+  EXPECT_TRUE(same_bytes(copy.shadow, other.contents));
+  EXPECT_TRUE(same_bytes(memory.shadow.first(stalled.size() * kPage),
+                         bench.file.at(0, stalled.size() * kPage)));
 }
 
 TEST(Staging, ABatchEndsAtItsDeadlineWhileStalledBatchesHoldThePool) {

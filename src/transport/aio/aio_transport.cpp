@@ -115,6 +115,9 @@ class AioTransport final : public Transport {
     return "its reads go through the page cache, and AIO would do them one at a time";
   }
 
+  /// `io_submit` blocks for as long as a stalled device's queue is full.
+  bool registers_memory() const override { return false; }
+
   std::unique_ptr<Channel> open_channel(const ChannelOptions& options) override {
     return std::make_unique<AioChannel>(options);
   }

@@ -75,7 +75,9 @@ class UringChannel final : public KernelChannel {
                          static_cast<unsigned>(first.iov_len), slice.offset);
       entry->buf_index = static_cast<std::uint16_t>(buffer.value_or(0));
     }
-    ::io_uring_sqe_set_flags(entry, file ? IOSQE_FIXED_FILE : 0);
+    // Some stacked devices turn away every attempt that may not block. The kernel's workers may.
+    const unsigned in_worker = slice.result == -EAGAIN ? IOSQE_ASYNC : 0;
+    ::io_uring_sqe_set_flags(entry, (file ? IOSQE_FIXED_FILE : 0) | in_worker);
     ::io_uring_sqe_set_data(entry, &slice);
   }
 
