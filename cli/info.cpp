@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "cli/commands.hpp"
+#include "headrace/buffer.hpp"
 
 namespace headrace::cli {
 namespace {
@@ -52,6 +53,40 @@ std::string describe_volume(const SegmentInfo& info) {
          rows("Contents", info.signatures, "no known signature");
 }
 
+std::string describe_route(std::string_view label, const std::string& transport,
+                           const std::vector<RouteChoice>& route) {
+  std::string text = row(label, transport);
+  for (const RouteChoice& choice : route) {
+    if (choice.passed_over_because.empty()) continue;
+    text += row("", fmt::format("not {}: {}", choice.transport, choice.passed_over_because));
+  }
+  return text;
+}
+
+std::vector<Record> route_records(const std::vector<RouteChoice>& route) {
+  std::vector<Record> records;
+  records.reserve(route.size());
+  for (const RouteChoice& choice : route) {
+    records.push_back({{"transport", choice.transport},
+                       {"chosen", choice.passed_over_because.empty()},
+                       {"passed_over_because", choice.passed_over_because},
+                       {"mode", or_null(choice.mode)}});
+  }
+  return records;
+}
+
+/// How a large read would reach the first GPU, which probes cuFile. Empty if there is no GPU.
+std::optional<Explanation> explain_for_gpu(const Engine& engine, const Segment& segment) {
+  if (segment.size() == 0) return std::nullopt;
+  Buffer memory;
+  try {
+    memory = Buffer(std::min(segment.size(), 2 * kMiB), "cuda");
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+  return engine.explain(Read(segment, memory.data(), memory.size(), 0));
+}
+
 std::string describe(const SegmentInfo& info) {
   std::string text = row("Segment", info.name);
   text += row("Kind", info.kind == SegmentKind::block ? "block device" : to_string(info.kind));
@@ -63,22 +98,10 @@ std::string describe(const SegmentInfo& info) {
   if (info.cached_bytes) text += row("Cached", format_size(*info.cached_bytes));
   if (info.kind == SegmentKind::block) text += describe_device(info);
   if (info.kind == SegmentKind::volume) text += describe_volume(info);
-  text += row("Route", info.transport);
-  for (const RouteChoice& choice : info.route) {
-    if (choice.passed_over_because.empty()) continue;
-    text += row("", fmt::format("not {}: {}", choice.transport, choice.passed_over_because));
-  }
-  return text;
+  return text + describe_route("Route", info.transport, info.route);
 }
 
 Record record(const SegmentInfo& info) {
-  std::vector<Record> route;
-  route.reserve(info.route.size());
-  for (const RouteChoice& choice : info.route) {
-    route.push_back({{"transport", choice.transport},
-                     {"chosen", choice.passed_over_because.empty()},
-                     {"passed_over_because", choice.passed_over_because}});
-  }
   std::vector<Record> members;
   members.reserve(info.members.size());
   for (const SegmentInfo& member : info.members) members.push_back(record(member));
@@ -101,7 +124,7 @@ Record record(const SegmentInfo& info) {
           {"users", info.users},
           {"signatures", info.signatures},
           {"transport", info.transport},
-          {"route", route},
+          {"route", route_records(info.route)},
           {"stripe", info.stripe},
           {"members", members}};
 }
@@ -110,8 +133,18 @@ Record record(const SegmentInfo& info) {
 
 Report info(const InfoSettings& settings) {
   const Engine engine(settings.engine);
-  const SegmentInfo found = engine.open(settings.segment).info();
-  return {record(found), describe(found)};
+  const Segment segment = engine.open(settings.segment);
+  const std::optional<Explanation> gpu = explain_for_gpu(engine, segment);
+  const SegmentInfo found = segment.info();
+  Report report{record(found), describe(found)};
+  report.record.push_back(
+      {"gpu_route", gpu ? Field::Value(route_records(gpu->route)) : Field::Value()});
+  if (!gpu) return report;
+  report.text +=
+      describe_route("GPU route", gpu->transport + (gpu->staged ? ", staged" : ""), gpu->route);
+  for (const RouteChoice& choice : gpu->route)
+    report.text += row_if_known(choice.transport, choice.mode);
+  return report;
 }
 
 }  // namespace headrace::cli

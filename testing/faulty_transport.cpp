@@ -102,7 +102,7 @@ class FaultyChannel final : public Channel {
     if (const auto system_errno = rules_->errno_for(slice)) return finish(slice, -*system_errno);
     if (happens(faults_.retry_chance)) return finish(slice, happens(0.5) ? -EINTR : -EAGAIN);
     const std::uint64_t length = length_of(slice);
-    if (length > 1 && happens(faults_.short_chance)) {
+    if (length > 1 && slice.device < 0 && happens(faults_.short_chance)) {
       flight.part = std::make_shared<ShortTransfer>(slice, short_count(slice, length));
     }
     issue(flight);

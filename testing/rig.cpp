@@ -26,6 +26,15 @@ class Witness final : public Transport {
   std::unique_ptr<Channel> open_channel(const ChannelOptions& options) override {
     return inner_->open_channel(options);
   }
+  void forget(const SegmentFacts& segment) noexcept override { inner_->forget(segment); }
+  bool registers_memory() const override { return inner_->registers_memory(); }
+  std::string_view platform() const override { return inner_->platform(); }
+  DirectPath examine(const SegmentFacts& segment, int device, bool thorough) override {
+    return inner_->examine(segment, device, thorough);
+  }
+  std::shared_ptr<void> register_memory(std::span<std::byte> memory) override {
+    return inner_->register_memory(memory);
+  }
 
  private:
   std::shared_ptr<Transport> inner_;

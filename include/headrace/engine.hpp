@@ -9,6 +9,8 @@
 #include <vector>
 
 #include "headrace/batch.hpp"
+#include "headrace/metrics.hpp"
+#include "headrace/options.hpp"
 #include "headrace/request.hpp"
 #include "headrace/segment.hpp"
 #include "headrace/size.hpp"
@@ -16,24 +18,25 @@
 namespace headrace {
 
 class Device;
-class Platform;
-class Transport;
 
 namespace detail {
 class Runtime;
 }
 
-struct EngineOptions {
-  /// The transports that may be used, best first. Empty means all of them.
-  std::vector<std::string> transports{};
-  /// The most memory to use for staging and bouncing, at least 1 MiB. It is taken on demand.
-  std::uint64_t staging_bytes = 256 * kMiB;
-  /// The most threads that copy to and from the page cache, for the host and for each accelerator.
-  /// Zero means as many as the process has CPUs, up to 16.
-  unsigned threads = 0;
-  /// Transports and platforms from outside the library. They come before the built-in ones.
-  std::vector<std::shared_ptr<Transport>> extra_transports{};
-  std::vector<std::shared_ptr<Platform>> extra_platforms{};
+/// The way that a request would take. It can change as data is cached and as transports fail.
+struct Explanation {
+  /// For a volume, the member that has the request's first byte.
+  std::string segment;
+  /// "host", or a platform such as "cuda".
+  std::string memory;
+  /// The rule that matched, for people to read.
+  std::string rule;
+  std::string transport;
+  /// Whether the bulk of its first 2 MiB would go through a staging chunk, and the page cache.
+  bool staged = false;
+  Buffering buffering = Buffering::none;
+  /// The verdict on each of the engine's transports.
+  std::vector<RouteChoice> route;
 };
 
 /// Whether a transport, a platform or a kernel feature can be used here.
@@ -74,8 +77,16 @@ class Engine {
   Batch submit(std::span<const Request> requests, const BatchOptions& options = {}) const;
   Batch submit(std::initializer_list<Request> requests, const BatchOptions& options = {}) const;
 
+  /// Says how a request would go, and why not through the other transports. It moves none of the
+  /// request's data, and throws where `submit` would, or if the request is empty. For accelerator
+  /// memory it probes direct paths such as cuFile, which can take a second the first time.
+  Explanation explain(const Request& request) const;
+
+  /// The counters so far. It works after `close` too, and is empty if metrics are off.
+  Metrics metrics() const;
+
   /// Spares direct I/O on this host memory the pinning of its pages for each request, as far as the
-  /// limit on locked memory allows. Never required, and accelerator memory is accepted.
+  /// limit on locked memory allows, and spares cuFile a bounce for GPU memory. Never required.
   [[nodiscard]] Registration register_memory(void* memory, std::uint64_t size) const;
 
   /// The accelerator that the memory or the stream belongs to, or null if there is none. See

@@ -68,6 +68,9 @@ struct RouteChoice {
   std::string transport;
   /// Empty for the transport that was chosen.
   std::string passed_over_because;
+  /// For a transport that reaches accelerators by itself, such as cuFile: "direct", "compatibility"
+  /// or "refused"; or "unprobed" until accelerator memory has needed it. Otherwise empty.
+  std::string mode{};
 };
 
 /// What is known of a segment at the time of asking.
@@ -104,7 +107,7 @@ struct SegmentInfo {
   bool discard_zeroes = true;
   /// The bytes of a file that are in the page cache, if the kernel tells.
   std::optional<std::uint64_t> cached_bytes{};
-  /// The transport that serves it, and the verdict on each one in order of preference.
+  /// The transport that serves large requests with host memory, and the verdict on each one.
   std::string transport;
   std::vector<RouteChoice> route;
   /// A volume's stripe, or zero if it is joined; and its members, each with the `size` that the

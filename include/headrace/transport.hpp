@@ -3,7 +3,8 @@
 // The extension point that moves slices. Applications do not need this header.
 //
 // The runtime checks, plans, stages, retries and sums up. A transport only moves aligned slices
-// between host memory and a segment, and reports what the system said.
+// between a segment and memory that it can reach, and reports what the system said.
+// docs/transports.md is the guide.
 
 #include <sys/uio.h>
 
@@ -42,7 +43,7 @@ struct SegmentFacts {
   std::uint32_t memory_alignment = 1;
 };
 
-/// One contiguous range of a segment, and the host memory for it. The runtime owns it, and keeps it
+/// One contiguous range of a segment, and the memory for it. The runtime owns it, and keeps it
 /// and its memory valid until the channel hands it back.
 struct Slice {
   const SegmentFacts* segment = nullptr;
@@ -53,6 +54,12 @@ struct Slice {
   std::span<iovec> memory;
   /// Set by the transport: the bytes moved, which may be fewer than asked, or a negated errno.
   std::int64_t result = 0;
+  /// The number of the accelerator that the memory is on, or -1 for host memory. Only a transport
+  /// with a `platform` is given any other.
+  int device = -1;
+  /// A transport may set this with a negative result, to say that another one might succeed. It is
+  /// the cause, for people to read, and lives as long as the process.
+  const char* own_fault = nullptr;
 
   int fd() const { return direct ? segment->direct_fd : segment->buffered_fd; }
 };
@@ -110,6 +117,25 @@ struct Obstacle {
   std::string remedy;
 };
 
+enum class DirectMode : std::uint8_t {
+  unprobed,
+  /// The vendor's library is missing, or does not take the segment.
+  refused,
+  /// It works, but copies through host memory.
+  compatibility,
+  /// The drive and the accelerator exchange the data themselves.
+  direct,
+};
+
+std::string_view to_string(DirectMode mode);
+
+/// How a transport gets a segment's data to an accelerator.
+struct DirectPath {
+  DirectMode mode = DirectMode::unprobed;
+  /// What was found, for people to read.
+  std::string detail{};
+};
+
 /// One way to move slices. Its methods may be called from many threads at once.
 class Transport {
  public:
@@ -129,9 +155,29 @@ class Transport {
 
   /// Throws `Error` if the system has no room for another channel.
   virtual std::unique_ptr<Channel> open_channel(const ChannelOptions& options) = 0;
+
+  /// The segment is about to be closed, and every channel has forgotten it. This is called whether
+  /// or not the transport has seen it.
+  virtual void forget(const SegmentFacts& /*segment*/) noexcept {}
+
+  /// What `headrace doctor` says once `probe` has succeeded.
+  virtual std::string describe() const { return "works"; }
+
+  /// The platform, such as "cuda", whose memory it moves in place, as well as the host's. The two
+  /// methods below are only for a transport that has one.
+  virtual std::string_view platform() const { return {}; }
+
+  /// Tries the segment with that accelerator. Unless `thorough`, it may answer `unprobed` where
+  /// there is plainly no direct path, and finding out more would be slow.
+  virtual DirectPath examine(const SegmentFacts& /*segment*/, int /*device*/, bool /*thorough*/) {
+    return {DirectMode::direct};
+  }
+
+  /// Hints that this accelerator memory stays allocated until the result is destroyed.
+  virtual std::shared_ptr<void> register_memory(std::span<std::byte> /*memory*/) { return nullptr; }
 };
 
-/// New instances of the built-in transports, best first.
+/// New instances of the built-in transports: those for host memory, best first, and then the rest.
 std::vector<std::shared_ptr<Transport>> builtin_transports();
 
 }  // namespace headrace

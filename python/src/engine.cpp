@@ -135,7 +135,7 @@ void bind_engine(nb::module_& module) {
                            "Moves bytes between memory and segments. Threads may share it.\n\n"
                            "It cannot be used after a fork: make a new one in the child.")
       .def("__init__", construct, nb::kw_only(), "transports"_a = nb::none(),
-           "staging"_a = EngineOptions().staging_bytes, "threads"_a = 0,
+           "staging"_a = 256 * kMiB, "threads"_a = 0,
            "`transports` are those that may be used, best first. `staging` bounds the memory for\n"
            "staging and bouncing. `threads` bounds those that copy; 0 is one for each CPU, up to "
            "16.")

@@ -47,7 +47,9 @@ Diagnosis diagnose_locked_memory() {
 std::vector<Diagnosis> diagnose() {
   std::vector<Diagnosis> all;
   for (const auto& transport : builtin_transports()) {
-    all.push_back(verdict("transport", transport->name(), transport->probe(), "works"));
+    const std::optional<Obstacle> obstacle = transport->probe();
+    all.push_back(
+        verdict("transport", transport->name(), obstacle, obstacle ? "" : transport->describe()));
   }
   all.push_back(verdict("platform", "host", {}, fmt::format("{} CPUs", detail::usable_cpus())));
   for (const auto& platform : detail::builtin_platforms()) {

@@ -4,11 +4,12 @@
 
 #include "runtime/admission.hpp"
 #include "runtime/runtime.hpp"
+#include "runtime/settings.hpp"
 
 namespace headrace {
 
 Engine::Engine(const EngineOptions& options)
-    : runtime_(std::make_shared<detail::Runtime>(options)) {}
+    : runtime_(std::make_shared<detail::Runtime>(detail::resolve_settings(options))) {}
 
 Engine& Engine::operator=(Engine&& other) noexcept {
   const Engine replaced(std::move(*this));
@@ -42,6 +43,21 @@ Batch Engine::submit(std::span<const Request> requests, const BatchOptions& opti
 
 Batch Engine::submit(std::initializer_list<Request> requests, const BatchOptions& options) const {
   return submit(std::span(requests.begin(), requests.size()), options);
+}
+
+Explanation Engine::explain(const Request& request) const {
+  if (request.segment == nullptr || request.length == 0) {
+    throw Error(Code::invalid_argument, "a request with no segment or no bytes takes no route");
+  }
+  const BatchOptions options;
+  detail::Admission admission(runtime(), options, 1);
+  admission.add(request.segment->state(), request);
+  return admission.explain();
+}
+
+Metrics Engine::metrics() const {
+  runtime().process().check();
+  return runtime().meters().read();
 }
 
 Registration Engine::register_memory(void* memory, std::uint64_t size) const {

@@ -3,7 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
+#include <filesystem>
+#include <fstream>
 #include <nlohmann/json.hpp>
 #include <set>
 #include <sstream>
@@ -116,6 +119,22 @@ class Builder final : public Json::json_sax_t {
 
 }  // namespace
 
+std::string read_typed_file(const std::string& path) {
+  std::error_code error;
+  const std::uintmax_t size = std::filesystem::file_size(path, error);
+  if (error) throw Error::from_errno(error.value(), "it has to be a regular file");
+  if (size > kMaxTypedBytes) {
+    throw Error(Code::invalid_argument,
+                fmt::format("it has {}, and may have at most {}", format_size(size),
+                            format_size(kMaxTypedBytes)));
+  }
+  std::string text(size, '\0');
+  if (!std::ifstream(path, std::ios::binary).read(text.data(), std::ssize(text))) {
+    throw Error::from_errno(errno, "it cannot be read");
+  }
+  return text;
+}
+
 TypedValue TypedValue::parse(const std::string& json) {
   // The library would take it for the end of the text.
   if (const std::size_t nul = json.find('\0'); nul != std::string::npos) {
@@ -127,7 +146,7 @@ TypedValue TypedValue::parse(const std::string& json) {
 }
 
 void TypedValue::refuse(std::string_view why, Code code) const {
-  throw Error(code, fmt::format("line {}: {}", line, why));
+  throw Error(code, line != 0 ? fmt::format("line {}: {}", line, why) : std::string(why));
 }
 
 const TypedValue* TypedValue::find(std::string_view name) const {
@@ -171,6 +190,15 @@ std::uint64_t TypedValue::as_size() const {
   } catch (const Error& error) {
     refuse(fmt::format("\"{}\": {}", key, error.what()));
   }
+}
+
+std::size_t TypedValue::as_choice(std::initializer_list<std::string_view> choices) const {
+  std::string lower = text;
+  for (char& letter : lower)
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  const auto* const found = std::ranges::find(choices, lower);
+  if (found != choices.end()) return found - choices.begin();
+  refuse(fmt::format(R"("{}" is one of {}, not "{}")", key, fmt::join(choices, ", "), text));
 }
 
 void TypedValue::require(Kind wanted, std::string_view what) const {

@@ -12,6 +12,11 @@
 
 namespace headrace::detail {
 
+inline constexpr std::size_t kMaxTypedBytes = std::size_t{4} << 20;
+
+/// All of a regular file of up to that size. Errors give only the cause.
+std::string read_typed_file(const std::string& path);
+
 /// Its methods throw errors that read "line 7: why".
 struct TypedValue {
   enum class Kind : std::uint8_t { object, list, text, number, other };
@@ -31,8 +36,11 @@ struct TypedValue {
   const std::string& as_text() const;
   /// A whole number, or text such as "1 GiB".
   std::uint64_t as_size() const;
+  /// The index of the value among `choices`, which are in lower case.
+  std::size_t as_choice(std::initializer_list<std::string_view> choices) const;
 
   Kind kind = Kind::other;
+  /// Zero if it is not from a file.
   unsigned line = 1;
   /// Its key, or for an item the key of its list.
   std::string key{};

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/align.hpp"
+#include "runtime/explain.hpp"
 #include "runtime/gate.hpp"
 #include "runtime/open_segment.hpp"
 #include "runtime/overlap.hpp"
@@ -53,10 +54,16 @@ Admission::Admission(Runtime& runtime, const BatchOptions& options, std::size_t 
   }
   batch_ = std::make_shared<BatchState>(runtime.shared_from_this(), options);
   batch_->entries.resize(requests);
+  if (Trace* trace = runtime.trace()) batch_->number = trace->next_batch_number();
+  // The checks of a smaller batch take no time to speak of, so its clock may start after them.
+  if (batch_->number != 0 || (requests > kMaxTransportExtents && runtime.meters().enabled())) {
+    batch_->submitted = Clock::now();
+  }
 }
 
 void Admission::add(OpenSegment& segment, const Request& request) {
-  Group& group = group_for(segment, domain_of(segment, request.memory, request.length), request.op);
+  Group& group = group_for(segment, domain_of(segment, request.memory, request.length), request.op,
+                           request.length);
   append(group, added_++, request);
 }
 
@@ -70,8 +77,10 @@ void Admission::add_pieces(OpenSegment& segment, Op op, std::span<std::byte> buf
                        "each for every piece, or a single length",
                        count, pieces.lengths.size(), pieces.buffer_offsets.size()));
   }
-  Group& group = group_for(segment, domain_of(segment, buffer.data(), buffer.size()), op);
-  for (std::size_t i = 0; i < count; ++i) {
+  Domain& domain = domain_of(segment, buffer.data(), buffer.size());
+  Group& first = group_for(segment, domain, op, pieces.lengths.empty() ? 0 : pieces.lengths[0]);
+  const bool done = one_length && append_equal(first, buffer, pieces);
+  for (std::size_t i = 0; i < count && !done; ++i) {
     const std::uint64_t length = pieces.lengths[one_length ? 0 : i];
     const std::uint64_t at = pieces.buffer_offsets[i];
     if (!fits(at, length, buffer.size())) [[unlikely]] {
@@ -80,8 +89,40 @@ void Admission::add_pieces(OpenSegment& segment, Op op, std::span<std::byte> buf
           fmt::format("piece {}, {} bytes at buffer offset {}, does not fit a buffer of {} bytes",
                       i, length, at, buffer.size()));
     }
-    append(group, i, {op, false, nullptr, buffer.data() + at, length, pieces.offsets[i]});
+    append(group_for(segment, domain, op, length), i,
+           {op, false, nullptr, buffer.data() + at, length, pieces.offsets[i]});
   }
+  for (Job& job : batch_->jobs) job.one_buffer = true;
+}
+
+/// The common case, in a loop that keeps all in registers. False if it needs a closer look.
+bool Admission::append_equal(Group& group, std::span<std::byte> buffer, const Pieces& pieces) {
+  const std::uint64_t length = pieces.lengths[0];
+  if (group.job == nullptr || group.segment->strict_alignment() || length == 0 ||
+      length > std::min(group.size, buffer.size())) {
+    return false;
+  }
+  const std::span<const std::uint64_t> offsets = pieces.offsets;
+  const std::span<const std::uint64_t> places = pieces.buffer_offsets;
+  const std::optional<Survey> in_segment = Survey::of_equal(offsets, length, 0, group.size);
+  const std::optional<Survey> in_memory =
+      Survey::of_equal(places, length, address_of(buffer.data()), buffer.size());
+  if (!in_segment || !in_memory) return false;
+
+  Entry entry{nullptr, 0, length, 0, Buffering::none, options_.checksum, group.op, group.transport};
+  Entry* entries = batch_->entries.data();
+  for (std::size_t i = 0; i < offsets.size(); ++i) {
+    entry.memory = buffer.data() + places[i];
+    entry.offset = offsets[i];
+    entries[i] = entry;
+  }
+  batch_->in_memory = *in_memory;
+  Job& job = *group.job;
+  job.in_segment = *in_segment;
+  job.count = offsets.size();
+  job.bytes = length * job.count;
+  job.any_checksum = options_.checksum;
+  return true;
 }
 
 Batch Admission::launch() {
@@ -90,6 +131,7 @@ Batch Admission::launch() {
   for (Job& job : batch_->jobs) order_for_merging(job);
   Gate gate = record_gate(*batch_, options_);
 
+  if (batch_->number != 0) batch_->checked = Clock::now();
   batch_->arm(options_.deadline);
   if (gate.empty()) {
     start(batch_);
@@ -97,6 +139,13 @@ Batch Admission::launch() {
     start_after(std::move(gate), batch_);
   }
   return Batch(std::move(batch_));
+}
+
+Explanation Admission::explain() {
+  // A volume's first job is the last in the list.
+  Job* first = nullptr;
+  for (Job& job : batch_->jobs) first = &job;
+  return explain_job({batch_, first});
 }
 
 Domain& Admission::domain_of(const OpenSegment& segment, const void* memory, std::uint64_t length) {
@@ -128,11 +177,12 @@ const OwnedRange& Admission::range_around(const std::byte* address) {
   return range_ = hit ? known->second : batch_->runtime().domains().locate(address);
 }
 
-Admission::Group& Admission::group_for(OpenSegment& segment, Domain& domain, Op op) {
-  if (group_.segment == &segment && group_.domain == &domain && group_.op == op) return group_;
+Admission::Group& Admission::change_group(OpenSegment& segment, Domain& domain, Op op,
+                                          std::uint64_t length) {
+  const Band& band = batch_->runtime().rules().band_of(length);
   if (group_.segment != nullptr) {
-    other_groups_[{group_.segment, group_.domain, group_.op}] = group_;
-    const auto known = other_groups_.find({&segment, &domain, op});
+    other_groups_[{group_.segment, group_.domain, group_.op, group_.band.index}] = group_;
+    const auto known = other_groups_.find({&segment, &domain, op, band.index});
     if (known != other_groups_.end()) return group_ = known->second;
   }
   if (&segment.runtime() != &batch_->runtime()) {
@@ -141,13 +191,16 @@ Admission::Group& Admission::group_for(OpenSegment& segment, Domain& domain, Op 
   Activity::Ticket ticket = segment.enter(op);
   if (op == Op::write) segment.require_writable("write");
   // A write must not grow a file that somebody has shrunk, while a read would only fail later.
-  group_ = {&segment, &domain, op, op == Op::write ? segment.current_size() : segment.known_size()};
+  group_ = {&segment, &domain, op, band,
+            op == Op::write ? segment.current_size() : segment.known_size()};
   if (const Layout* layout = segment.layout()) {
     group_.first_member = member_jobs_.size();
     member_jobs_.resize(member_jobs_.size() + layout->shares().size());
   } else {
-    group_.job = &batch_->jobs.emplace_front(*batch_, segment.shared_from_this(), nullptr, domain,
-                                             op, std::move(ticket));
+    group_.job = &batch_->jobs.emplace_front(*batch_, segment.shared_from_this(), nullptr,
+                                             segment.router().route(domain, band), domain, op,
+                                             std::move(ticket));
+    group_.transport = group_.job->first_choice.index();
   }
   return group_;
 }
@@ -165,7 +218,7 @@ inline void Admission::append(Group& group, std::size_t index, const Request& re
                             Buffering::none,
                             checksum,
                             request.op,
-                            group.segment->route().transport};
+                            group.transport};
   if (request.length > 0) batch_->in_memory.add(address_of(request.memory), request.length);
   if (group.job == nullptr) return share_out(group, index);
   enrol(*group.job, index, {request.offset, request.length}, checksum);
@@ -177,7 +230,7 @@ void Admission::share_out(const Group& group, std::size_t index) {
   group.segment->layout()->visit_members(entry.offset, entry.length, [&](std::size_t member) {
     Job& job = member_job(group, member);
     enrol(job, index, job.span_of(entry), entry.checksum);
-    if (std::exchange(first, false)) entry.transport = job.segment->route().transport;
+    if (std::exchange(first, false)) entry.transport = job.first_choice.index();
   });
 }
 
@@ -186,8 +239,11 @@ Job& Admission::member_job(const Group& group, std::size_t member) {
   if (job != nullptr) return *job;
   OpenSegment& volume = *group.segment;
   const Share& share = volume.layout()->shares()[member];
-  job = &batch_->jobs.emplace_front(*batch_, volume.member(member), &share, *group.domain, group.op,
-                                    volume.enter(group.op));
+  Activity::Ticket ticket = volume.enter(group.op);
+  std::shared_ptr<OpenSegment> segment = volume.member(member);
+  const Route& route = segment->router().route(*group.domain, group.band);
+  job = &batch_->jobs.emplace_front(*batch_, std::move(segment), &share, route, *group.domain,
+                                    group.op, std::move(ticket));
   if (group.op == Op::write && job->segment->current_size() < share.length) {
     refuse(Code::out_of_range, volume,
            fmt::format("cannot write: its member {} has shrunk below {} bytes",

@@ -5,7 +5,7 @@
 #include <tuple>
 #include <vector>
 
-#include "headrace/batch.hpp"
+#include "headrace/engine.hpp"
 #include "runtime/batch_state.hpp"
 #include "runtime/domains.hpp"
 
@@ -23,22 +23,32 @@ class Admission {
 
   Batch launch();
 
+  /// In place of `launch`, for a batch of one request that is not empty.
+  Explanation explain();
+
  private:
-  /// Requests that share a segment, a kind of memory and a direction.
+  /// Requests that share a segment, a kind of memory, a direction and a band of sizes.
   struct Group {
     OpenSegment* segment = nullptr;
     Domain* domain = nullptr;
     Op op = Op::read;
+    Band band{};
     /// What the requests are checked against.
     std::uint64_t size = 0;
     /// Null on a volume, whose jobs stand in `member_jobs_` from `first_member` on.
     Job* job = nullptr;
     std::size_t first_member = 0;
+    std::uint8_t transport = 0;
   };
 
   Domain& domain_of(const OpenSegment& segment, const void* memory, std::uint64_t length);
   const OwnedRange& range_around(const std::byte* address);
-  Group& group_for(OpenSegment& segment, Domain& domain, Op op);
+  Group& group_for(OpenSegment& segment, Domain& domain, Op op, std::uint64_t length) {
+    const bool same = group_.segment == &segment && group_.domain == &domain && group_.op == op;
+    return same && group_.band.holds(length) ? group_ : change_group(segment, domain, op, length);
+  }
+  Group& change_group(OpenSegment& segment, Domain& domain, Op op, std::uint64_t length);
+  bool append_equal(Group& group, std::span<std::byte> buffer, const Pieces& pieces);
   void append(Group& group, std::size_t index, const Request& request);
   void share_out(const Group& group, std::size_t index);
   Job& member_job(const Group& group, std::size_t member);
@@ -52,7 +62,7 @@ class Admission {
 
   /// The latest of each, which is nearly always the next one too, and the others.
   Group group_;
-  std::map<std::tuple<OpenSegment*, Domain*, Op>, Group> other_groups_;
+  std::map<std::tuple<OpenSegment*, Domain*, Op, std::size_t>, Group> other_groups_;
   OwnedRange range_;
   std::map<std::uintptr_t, OwnedRange> ranges_by_end_;
 };

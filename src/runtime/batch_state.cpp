@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "base/futex.hpp"
+#include "runtime/accounts.hpp"
 #include "runtime/lane.hpp"
 #include "runtime/open_segment.hpp"
 #include "runtime/runtime.hpp"
@@ -45,14 +46,19 @@ void BatchState::arm(std::optional<Duration> deadline) {
   deadline_ = runtime_->deadlines().post(std::move(expire), time_after(*deadline));
 }
 
-void BatchState::lose(std::uint32_t request, std::uint64_t bytes, const ErrorRef& error) {
+void BatchState::lose(const Job& job, std::uint32_t request, std::uint64_t bytes,
+                      const ErrorRef& error) {
   const std::lock_guard lock(mutex_);
-  lose_locked(request, bytes, error);
+  lose_locked(job, request, bytes, error);
 }
 
-void BatchState::lose_locked(std::uint32_t request, std::uint64_t bytes, const ErrorRef& error) {
+void BatchState::lose_locked(const Job& job, std::uint32_t request, std::uint64_t bytes,
+                             const ErrorRef& error) {
   losses_.resize(entries.size());
   Loss& loss = losses_[request];
+  if (Meter* meter = job.served_by.load()->meter(); meter != nullptr && !loss.error) {
+    ++(*meter)[job.op].failed_requests;
+  }
   loss.bytes += bytes;
   // What the device said matters more than that the rest was called off.
   if (!loss.error || loss.error == stop_reason_) loss.error = error;
@@ -66,6 +72,8 @@ void BatchState::mark_enqueued(std::uint64_t bytes) {
 
 void BatchState::settle(Job& job, std::uint64_t bytes) {
   if (job.unsettled_bytes.fetch_sub(bytes) != bytes) return;
+  if (Meter* meter = job.served_by.load(std::memory_order_relaxed)->meter())
+    count_job((*meter)[job.op], job);
   if (unsettled_jobs_.fetch_sub(1) == 1) finish();
   // Last, so that closing a segment returns only after the batch has ended.
   job.ticket.reset();
@@ -80,7 +88,9 @@ void BatchState::stop(const Error& reason) {
   }
   for (Job& job : jobs) {
     abandon(job);
-    job.segment->route().lanes->poke();
+    for (const Step& step : job.route.steps) {
+      if (DeviceLanes* lanes = step.leg->lanes()) lanes->poke();
+    }
     job.domain.workers.sweep();
   }
 }
@@ -96,7 +106,7 @@ void BatchState::abandon(Job& job) {
   for (; rest.position < job.count; ++rest.position, rest.skip = 0) {
     const std::uint32_t request = job.request(rest.position);
     const std::uint64_t unsent = job.span_of(entries[request], rest.skip).length;
-    if (unsent > 0) lose_locked(request, unsent, stop_reason_);
+    if (unsent > 0) lose_locked(job, request, unsent, stop_reason_);
   }
   lock.unlock();
   mark_enqueued(rest.left);
@@ -156,7 +166,7 @@ Result BatchState::result(std::size_t index) const {
   const Entry& entry = entries[index];
   Result result;
   result.bytes = entry.length;
-  result.transport = runtime_->router().transport_name(entry.transport);
+  result.transport = runtime_->rules().transports()[entry.transport]->name();
   result.buffering = entry.buffering;
   if (!losses_.empty()) {
     result.bytes -= losses_[index].bytes;

@@ -42,6 +42,12 @@ class BatchState : public std::enable_shared_from_this<BatchState> {
   std::forward_list<Job> jobs;
   /// The lane that a waiter should drive, if the batch was issued on the caller's thread.
   Lane* express_lane = nullptr;
+  /// Set only where metrics or a trace need it, before a job's `timing` says so.
+  Clock::time_point submitted;
+  /// Only for a trace: when it had been checked, and when its streams had caught up.
+  Clock::time_point checked;
+  Clock::time_point released;
+  std::uint64_t number = 0;
   /// Belongs to the handle.
   std::shared_ptr<const void> keep_alive;
 
@@ -54,7 +60,7 @@ class BatchState : public std::enable_shared_from_this<BatchState> {
   void arm(std::optional<Duration> deadline);
 
   /// Records that bytes of a request will not be moved. They must still be settled.
-  void lose(std::uint32_t request, std::uint64_t bytes, const ErrorRef& error);
+  void lose(const Job& job, std::uint32_t request, std::uint64_t bytes, const ErrorRef& error);
 
   /// Every byte is reported to each of these once, and to `mark_enqueued` first.
   void mark_enqueued(std::uint64_t bytes);
@@ -86,7 +92,8 @@ class BatchState : public std::enable_shared_from_this<BatchState> {
     std::uint64_t bytes = 0;
   };
 
-  void lose_locked(std::uint32_t request, std::uint64_t bytes, const ErrorRef& error);
+  void lose_locked(const Job& job, std::uint32_t request, std::uint64_t bytes,
+                   const ErrorRef& error);
   void abandon(Job& job);
   void finish();
   void post_callback(std::function<void()> callback);

@@ -3,6 +3,7 @@
 #include "base/blocking_io.hpp"
 #include "base/threads.hpp"
 #include "runtime/domain.hpp"
+#include "runtime/failover.hpp"
 #include "runtime/open_segment.hpp"
 #include "runtime/planner.hpp"
 #include "runtime/runtime.hpp"
@@ -44,6 +45,7 @@ void move_bytes(Parcel& parcel) {
                      ? segment.page_cache()->readers().get(parcel.extents.size())
                      : segment.facts().buffered_fd;
   std::vector<iovec> memory;
+  parcel.sending();
   for (Extent& extent : parcel.extents) {
     if (extent.error) continue;
     memory.clear();
@@ -53,6 +55,7 @@ void move_bytes(Parcel& parcel) {
       move_blocking(transfer, fd);
     } while (transfer.resume());
   }
+  parcel.served();
   retry_failures(parcel);
   if (parcel.op() == Op::read) parcel.start_copy();
 }
@@ -78,21 +81,21 @@ void CopyWorkers::post(ParcelPtr parcel, bool with_job) {
       return parcel->finish();
     }
   }
-  if (with_job) jobs_.push(parcel->job_ref());
-  insert_by_priority(parcels_, std::move(parcel));
-  if (starved_) return drop_stopped(parcels_);
+  const bool starved = starved_[static_cast<std::size_t>(parcel->batch().priority())];
+  queue_.push(std::move(parcel), with_job);
+  if (starved) return queue_.drop_stopped();
   call(wanted, lock);
 }
 
 void CopyWorkers::poke() {
   std::unique_lock lock(mutex_);
   ++pokes_;
-  if (std::exchange(starved_, false)) call(limit_, lock);
+  if (std::exchange(starved_, {}).any()) call(limit_, lock);
 }
 
 void CopyWorkers::sweep() {
   const std::lock_guard lock(mutex_);
-  drop_stopped(parcels_);
+  queue_.drop_stopped();
 }
 
 void CopyWorkers::call(unsigned threads, std::unique_lock<std::mutex>& lock) {
@@ -141,9 +144,9 @@ ParcelPtr CopyWorkers::take_with_chunk(bool block) {
     const std::uint64_t pokes = pokes_;
     if (!parcel || parcel->get_chunk(*this)) return parcel;
     const std::lock_guard lock(mutex_);
-    if (pokes == pokes_) starved_ = true;
-    parcels_.push_front(std::move(parcel));
-    drop_stopped(parcels_);
+    if (pokes == pokes_) starved_.set(static_cast<std::size_t>(parcel->batch().priority()));
+    queue_.put_back(std::move(parcel));
+    queue_.drop_stopped();
   }
 }
 
@@ -151,12 +154,9 @@ ParcelPtr CopyWorkers::take_with_chunk(bool block) {
 ParcelPtr CopyWorkers::take(bool block) {
   std::unique_lock lock(mutex_);
   while (true) {
-    if (!starved_ && !parcels_.empty()) {
-      ParcelPtr parcel = std::move(parcels_.front());
-      parcels_.pop_front();
-      return parcel;
-    }
-    if (starved_ || jobs_.empty()) {
+    auto [parcel, job] = queue_.next(~starved_);
+    if (parcel) return std::move(parcel);
+    if (!job) {
       if (!block || stopping_) return {};
       ++idle_;
       woken_.wait(lock, [this] { return stopping_ || calls_ > 0; });
@@ -164,13 +164,12 @@ ParcelPtr CopyWorkers::take(bool block) {
       continue;
     }
 
-    const JobRef job = jobs_.next();
     lock.unlock();
     Cut cut = cut_parcel(job);
     const bool ours = cut.parcel && cut.parcel->copies_only;
     if (ours && cut.more) return std::move(cut.parcel);
     lock.lock();
-    const bool removed = jobs_.remove(*job);
+    const bool removed = queue_.remove(*job);
     if (ours) return std::move(cut.parcel);
     if (!cut.parcel) continue;
     lock.unlock();

@@ -2,13 +2,11 @@
 
 #include <atomic>
 #include <condition_variable>
-#include <deque>
 #include <mutex>
 #include <thread>
 #include <vector>
 
-#include "runtime/job_queue.hpp"
-#include "runtime/parcel.hpp"
+#include "runtime/work_queue.hpp"
 
 namespace headrace::detail {
 
@@ -48,14 +46,13 @@ class CopyWorkers final : public Waiter {
 
   std::mutex mutex_;
   std::condition_variable woken_;
-  JobQueue jobs_;
-  std::deque<ParcelPtr> parcels_;
+  WorkQueue queue_;
   std::vector<std::thread> threads_;
   /// Sleeping threads that have not been called for, and calls that no thread has answered yet.
   unsigned idle_ = 0;
   unsigned calls_ = 0;
-  /// The pool had no chunk, and has not poked since.
-  bool starved_ = false;
+  /// The priorities for which the pool had no chunk, and has not poked since.
+  WorkQueue::Priorities starved_;
   std::atomic<std::uint64_t> pokes_ = 0;
   bool stopping_ = false;
 };

@@ -7,8 +7,9 @@
 
 namespace headrace::detail {
 
-DeviceLanes::DeviceLanes(Transport& transport) : transport_(transport) {
-  bulk_ = lanes_.emplace_back(std::make_unique<Lane>(transport, Lane::Kind::bulk)).get();
+DeviceLanes::DeviceLanes(Transport& transport, Urgency& urgency)
+    : transport_(transport), urgency_(urgency) {
+  bulk_ = lanes_.emplace_back(std::make_unique<Lane>(transport, Lane::Kind::bulk, urgency)).get();
 }
 
 DeviceLanes::~DeviceLanes() = default;
@@ -20,7 +21,7 @@ Lane* DeviceLanes::express() {
   const std::lock_guard lock(mutex_);
   if (slot != nullptr || full_) return slot;
   try {
-    lanes_.push_back(std::make_unique<Lane>(transport_, Lane::Kind::express));
+    lanes_.push_back(std::make_unique<Lane>(transport_, Lane::Kind::express, urgency_));
   } catch (const Error&) {
     full_ = true;
     return nullptr;

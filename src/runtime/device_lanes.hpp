@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "headrace/transport.hpp"
+#include "runtime/urgency.hpp"
 
 namespace headrace::detail {
 
@@ -23,12 +24,13 @@ class DeviceLanes {
   using Pending = std::vector<std::future<void>>;
 
   /// Throws `Error` if the transport cannot open a channel.
-  explicit DeviceLanes(Transport& transport);
+  DeviceLanes(Transport& transport, Urgency& urgency);
   DeviceLanes(const DeviceLanes&) = delete;
   DeviceLanes& operator=(const DeviceLanes&) = delete;
   ~DeviceLanes();
 
-  std::string_view transport_name() const { return transport_.name(); }
+  /// The device's, which all transports share.
+  Urgency& urgency() const { return urgency_; }
 
   Lane& bulk() const { return *bulk_; }
 
@@ -53,6 +55,7 @@ class DeviceLanes {
   void call_all(const std::function<void(Channel&)>& command, Pending& pending);
 
   Transport& transport_;
+  Urgency& urgency_;
   Lane* bulk_;
   std::array<std::atomic<Lane*>, kExpressLanes> express_{};
 

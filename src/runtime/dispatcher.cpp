@@ -2,31 +2,24 @@
 
 #include <algorithm>
 
-#include "headrace/size.hpp"
-#include "runtime/domain.hpp"
+#include "runtime/failover.hpp"
+#include "runtime/lane.hpp"
 #include "runtime/open_segment.hpp"
 #include "runtime/planner.hpp"
 #include "runtime/scheduler.hpp"
 #include "runtime/transfer.hpp"
 
 namespace headrace::detail {
-namespace {
 
 using namespace std::chrono_literals;
 
-/// A parcel is admitted while its window is below both.
-constexpr std::size_t kWindowSlices = 256;
-constexpr std::uint64_t kWindowBytes = 64 * kMiB;
-
-}  // namespace
-
 // A window of reads, and a window of writes that each read two edges first.
-const unsigned Dispatcher::kChannelDepth = 3 * (kWindowSlices + kMaxTransportExtents);
+const unsigned Dispatcher::kChannelDepth = 3 * (Window::kSlices + kMaxTransportExtents);
 
 /// A parcel within the window.
 struct Dispatcher::Flight {
-  /// What it does next. Steps that a parcel does not need take no time.
-  enum class Step : std::uint8_t { acquire, read_edges, copy_in, issue, copy_out, retire };
+  /// What it does next. Stages that a parcel does not need take no time.
+  enum class Stage : std::uint8_t { acquire, read_edges, copy_in, issue, copy_out, retire };
 
   struct OwnTransfer : Transfer {
     Flight* flight;
@@ -49,50 +42,45 @@ struct Dispatcher::Flight {
 
   ParcelPtr parcel;
   Share* share = nullptr;
-  Step step = Step::acquire;
+  Stage stage = Stage::acquire;
   bool fenced = false;
-  std::uint64_t window_bytes = 0;
+  Window::Place place;
   std::size_t pending = 0;
   std::vector<OwnTransfer> transfers;
   std::vector<iovec> memory;
 };
 
-Dispatcher::Dispatcher(std::unique_ptr<Channel> channel, Waiter& waiter)
-    : channel_(std::move(channel)), waiter_(waiter) {}
+Dispatcher::Dispatcher(std::unique_ptr<Channel> channel, Waiter& waiter, const Window& window)
+    : channel_(std::move(channel)), waiter_(waiter), sides_{{{window}, {window}}} {}
 
 Dispatcher::~Dispatcher() = default;
 
 bool Dispatcher::empty() const {
-  return shares_.empty() && std::all_of(windows_.begin(), windows_.end(), [](const Window& each) {
-           return each.waiting.empty() && each.jobs.empty();
-         });
+  return shares_.empty() && sides_[0].waiting.empty() && sides_[1].waiting.empty();
 }
 
-bool Dispatcher::has_room(Op op) const {
-  const Window& chosen = windows_[static_cast<std::size_t>(op)];
-  return chosen.slices < kWindowSlices && chosen.bytes < kWindowBytes;
+bool Dispatcher::has_room(const Parcel& parcel) const {
+  return sides_[static_cast<std::size_t>(parcel.op())].window.has_room(parcel.batch().priority());
 }
 
 void Dispatcher::add(ParcelPtr parcel, bool with_job) {
-  Window& chosen = window(parcel->op());
-  if (with_job) chosen.jobs.push(parcel->job_ref());
-  const bool next = chosen.waiting.empty() && has_room(parcel->op());
-  if (next || parcel->batch().stopped())
-    return admit(std::move(parcel));  // A stopped one just ends.
-  insert_by_priority(chosen.waiting, std::move(parcel));
+  WorkQueue& waiting = side(parcel->op()).waiting;
+  if (!with_job && waiting.empty() && has_room(*parcel)) return admit(std::move(parcel));
+  const bool stopped = parcel->batch().stopped();
+  waiting.push(std::move(parcel), with_job);
+  if (stopped) waiting.drop_stopped();
 }
 
 void Dispatcher::reconsider() {
   for (auto& [batch, share] : shares_) {
     if (batch->stopped() && !std::exchange(share.canceled, true)) share.sub_batch->cancel();
   }
-  for (Window& each : windows_) drop_stopped(each.waiting);
+  for (Side& each : sides_) each.waiting.drop_stopped();
   for (Flight* flight : std::exchange(lacking_, {})) advance(*flight);
 }
 
 void Dispatcher::turn(Channel::Timeout timeout) {
-  fill(Op::read);
-  fill(Op::write);
+  for (Side& each : sides_) fill(each);
   if (collect_copies() || shares_.empty()) timeout = 0ns;
   if (!copying_.empty()) {
     const Duration delay = poll_delay(copying_.front()->parcel->copy_started());
@@ -101,20 +89,22 @@ void Dispatcher::turn(Channel::Timeout timeout) {
   collect_slices(timeout);
 }
 
-void Dispatcher::fill(Op op) {
-  Window& chosen = window(op);
-  while (has_room(op)) {
-    if (!chosen.waiting.empty()) {
-      ParcelPtr parcel = std::move(chosen.waiting.front());
-      chosen.waiting.pop_front();
-      admit(std::move(parcel));
+void Dispatcher::fill(Side& chosen) {
+  while (!chosen.waiting.empty()) {
+    WorkQueue::Priorities allowed;
+    for (const Priority each : {Priority::high, Priority::normal, Priority::low}) {
+      allowed[static_cast<std::size_t>(each)] = chosen.window.has_room(each);
+    }
+    WorkQueue::Work work = chosen.waiting.next(allowed);
+    if (work.parcel) {
+      admit(std::move(work.parcel));
       continue;
     }
-    if (chosen.jobs.empty()) return;
-    const JobRef job = chosen.jobs.next();
-    Cut cut = cut_parcel(job);
-    const bool ours = cut.parcel && !cut.parcel->copies_only;
-    if (!ours || !cut.more) chosen.jobs.remove(*job);
+    if (!work.job) return chosen.window.held_back();
+    Cut cut = cut_parcel(work.job);
+    const bool ours = cut.parcel && !cut.parcel->copies_only &&
+                      &cut.parcel->step().leg->lanes()->bulk() == &waiter_;
+    if (!ours || !cut.more) chosen.waiting.remove(*work.job);
     if (ours) {
       admit(std::move(cut.parcel));
     } else if (cut.parcel) {
@@ -130,50 +120,50 @@ void Dispatcher::admit(ParcelPtr parcel) {
 
   flight.share = &shares_[&parcel->batch()];
   if (flight.share->parcels++ == 0) flight.share->sub_batch = channel_->allocate();
-  flight.step = Flight::Step::acquire;
-  // A window holds at most a quarter of the chunks, so that a stalled device leaves some to others.
-  const std::uint64_t chunk_share = 4 * kWindowBytes / parcel->job().domain.budget.chunk_count();
-  flight.window_bytes = std::max(parcel->bytes, parcel->staged ? chunk_share : 0);
-  window(parcel->op()).bytes += flight.window_bytes;
-  window(parcel->op()).slices += parcel->extents.size();
+  flight.stage = Flight::Stage::acquire;
+  flight.place = side(parcel->op()).window.enter(*parcel);
   flight.parcel = std::move(parcel);
   advance(flight);
 }
 
 /// Takes a flight as far as it can go without waiting.
 void Dispatcher::advance(Flight& flight) {
-  using Step = Flight::Step;
+  using Stage = Flight::Stage;
   Parcel& parcel = *flight.parcel;
   const bool write = parcel.op() == Op::write;
   while (flight.pending == 0) {
     if (!parcel.copy_ended()) return copying_.push_back(&flight);
-    if (flight.step <= Step::issue && parcel.batch().stopped()) {
+    if (flight.stage <= Stage::issue && parcel.batch().stopped()) {
       parcel.fail(parcel.batch().stop_reason());
-      flight.step = Step::retire;
+      flight.stage = Stage::retire;
     }
-    switch (flight.step) {
-      case Step::acquire:
+    switch (flight.stage) {
+      case Stage::acquire:
         if (!acquire(flight)) return lacking_.push_back(&flight);
-        flight.step = write ? Step::read_edges : Step::issue;
+        flight.stage = write ? Stage::read_edges : Stage::issue;
         break;
-      case Step::read_edges:
+      case Stage::read_edges:
         if (parcel.patches) read_edges(flight);
-        flight.step = Step::copy_in;
+        flight.stage = Stage::copy_in;
         break;
-      case Step::copy_in:
+      case Stage::copy_in:
         parcel.start_copy();
-        flight.step = Step::issue;
+        flight.stage = Stage::issue;
         break;
-      case Step::issue:
+      case Stage::issue:
+        parcel.sending();
+        side(parcel.op()).window.sending(flight.place);
         issue(flight);
-        flight.step = Step::copy_out;
+        flight.stage = Stage::copy_out;
         break;
-      case Step::copy_out:
+      case Stage::copy_out:
+        parcel.served();
+        side(parcel.op()).window.served(flight.place);
         retry_failures(parcel);
         if (!write) parcel.start_copy();
-        flight.step = Step::retire;
+        flight.stage = Stage::retire;
         break;
-      case Step::retire:
+      case Stage::retire:
         return retire(flight);
     }
   }
@@ -223,8 +213,7 @@ void Dispatcher::issue(Flight& flight) {
 void Dispatcher::retire(Flight& flight) {
   const ParcelPtr parcel = std::move(flight.parcel);
   if (std::exchange(flight.fenced, false)) parcel->job().segment->fence().leave(*parcel);
-  window(parcel->op()).bytes -= flight.window_bytes;
-  window(parcel->op()).slices -= parcel->extents.size();
+  side(parcel->op()).window.leave(flight.place);
   if (--flight.share->parcels == 0) shares_.erase(&parcel->batch());
   spare_.push_back(&flight);
   parcel->finish();

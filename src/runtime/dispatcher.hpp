@@ -1,15 +1,15 @@
 #pragma once
 
 #include <array>
-#include <deque>
 #include <memory>
 #include <unordered_map>
 #include <vector>
 
 #include "base/wait_list.hpp"
 #include "headrace/transport.hpp"
-#include "runtime/job_queue.hpp"
 #include "runtime/parcel.hpp"
+#include "runtime/window.hpp"
+#include "runtime/work_queue.hpp"
 
 namespace headrace::detail {
 
@@ -22,8 +22,9 @@ class Dispatcher {
   /// What the channel must be able to hold.
   static const unsigned kChannelDepth;
 
-  /// `waiter` is poked when something that a parcel lacked may have come free.
-  Dispatcher(std::unique_ptr<Channel> channel, Waiter& waiter);
+  /// `waiter` is poked when something that a parcel lacked may have come free. Each direction
+  /// starts with a copy of `window`.
+  Dispatcher(std::unique_ptr<Channel> channel, Waiter& waiter, const Window& window);
   Dispatcher(const Dispatcher&) = delete;
   Dispatcher& operator=(const Dispatcher&) = delete;
   ~Dispatcher();
@@ -32,8 +33,8 @@ class Dispatcher {
 
   bool empty() const;
   bool holds(const BatchState& batch) const { return shares_.contains(&batch); }
-  bool has_room(Op op) const;
-  std::size_t slices() const { return windows_[0].slices + windows_[1].slices; }
+  bool has_room(const Parcel& parcel) const;
+  std::size_t slices() const { return sides_[0].window.slices() + sides_[1].window.slices(); }
 
   /// Queues a parcel, and the rest of its job if `with_job`.
   void add(ParcelPtr parcel, bool with_job);
@@ -54,15 +55,14 @@ class Dispatcher {
     bool canceled = false;
   };
 
-  struct Window {
-    std::deque<ParcelPtr> waiting;
-    JobQueue jobs;
-    std::size_t slices = 0;
-    std::uint64_t bytes = 0;
+  /// One direction.
+  struct Side {
+    Window window;
+    WorkQueue waiting{};
   };
 
-  Window& window(Op op) { return windows_[static_cast<std::size_t>(op)]; }
-  void fill(Op op);
+  Side& side(Op op) { return sides_[static_cast<std::size_t>(op)]; }
+  void fill(Side& chosen);
   void admit(ParcelPtr parcel);
   void advance(Flight& flight);
   bool acquire(Flight& flight);
@@ -74,7 +74,7 @@ class Dispatcher {
 
   std::unique_ptr<Channel> channel_;
   Waiter& waiter_;
-  std::array<Window, 2> windows_;
+  std::array<Side, 2> sides_;
   std::unordered_map<const BatchState*, Share> shares_;
   /// Flights are reused, with the memory of their vectors.
   std::vector<std::unique_ptr<Flight>> flights_;

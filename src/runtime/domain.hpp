@@ -10,17 +10,22 @@ namespace headrace::detail {
 
 /// What an engine keeps for one kind of memory: the host's, or one accelerator's.
 struct Domain {
-  Domain(Platform* owner, std::shared_ptr<Device> opened, StagingBudget& shared, unsigned threads,
-         ChunkPool::SlabListener on_new_slab)
+  Domain(Platform* owner, int device_number, std::shared_ptr<Device> opened, StagingBudget& shared,
+         unsigned threads, ChunkPool::SlabListener on_new_slab)
       : platform(owner),
         is_host(owner == nullptr),
+        number(device_number),
         budget(shared),
         device(std::move(opened)),
         pool(*device, shared, std::move(on_new_slab)),
         workers(threads, device->numa_node()) {}
 
+  std::string_view name() const { return is_host ? "host" : platform->name(); }
+
   Platform* const platform;
   const bool is_host;
+  /// Of the accelerator, or -1.
+  const int number;
   const StagingBudget& budget;
   const std::shared_ptr<Device> device;
   ChunkPool pool;

@@ -3,24 +3,17 @@
 #include <algorithm>
 #include <limits>
 
-#include "base/threads.hpp"
 #include "platform/builtin.hpp"
 #include "platform/host.hpp"
 
 namespace headrace::detail {
-namespace {
-
-/// About twelve threads that copy from the page cache fill a PCIe 5 link.
-constexpr unsigned kMaxDefaultThreads = 16;
-
-}  // namespace
 
 Domains::Domains(const EngineOptions& options, ChunkPool::SlabListener on_new_slab)
     : platforms_(options.extra_platforms),
-      budget_(options.staging_bytes),
-      threads_(options.threads > 0 ? options.threads : std::min(usable_cpus(), kMaxDefaultThreads)),
+      budget_(options.staging_bytes.value()),
+      threads_(options.threads),
       on_new_slab_(std::move(on_new_slab)),
-      host_(nullptr, make_host_device(), budget_, threads_, on_new_slab_) {
+      host_(nullptr, -1, make_host_device(), budget_, threads_, on_new_slab_) {
   for (auto& platform : builtin_platforms()) platforms_.push_back(std::move(platform));
   try {
     // Loading a kernel waits for those that are running, so do it now if the device is known.
@@ -67,7 +60,8 @@ Domain& Domains::get(Platform& platform, int number) {
   if (const auto found = accelerators_.find(key); found != accelerators_.end())
     return found->second;
   return accelerators_
-      .try_emplace(key, &platform, platform.open_device(number), budget_, threads_, on_new_slab_)
+      .try_emplace(key, &platform, number, platform.open_device(number), budget_, threads_,
+                   on_new_slab_)
       .first->second;
 }
 

@@ -22,6 +22,8 @@ class Domains {
  public:
   Domains(const EngineOptions& options, ChunkPool::SlabListener on_new_slab);
 
+  Domain& host() { return host_; }
+
   /// The range around `address`. This asks the vendors' libraries, so cache the answer.
   OwnedRange locate(const void* address);
 

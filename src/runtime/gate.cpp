@@ -12,7 +12,10 @@ void poll_gate(Gate gate, const std::shared_ptr<BatchState>& batch, Clock::time_
   try {
     while (!gate.empty() && !batch->stopped() && gate.back()->finished()) gate.pop_back();
     if (batch->stopped()) return;
-    if (gate.empty()) return start_in_background(batch);
+    if (gate.empty()) {
+      if (batch->number != 0) batch->released = Clock::now();
+      return start_in_background(batch);
+    }
     batch->runtime().streams().post([gate, batch, since] { poll_gate(gate, batch, since); },
                                     time_after(poll_delay(since)));
   } catch (const Error& error) {
@@ -47,6 +50,7 @@ Gate record_gate(const BatchState& batch, const BatchOptions& options) {
 }
 
 void start_after(Gate gate, const std::shared_ptr<BatchState>& batch) {
+  start_queueing(*batch);
   poll_gate(std::move(gate), batch, Clock::now());
 }
 

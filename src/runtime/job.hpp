@@ -9,6 +9,7 @@
 #include "base/pages.hpp"
 #include "headrace/request.hpp"
 #include "runtime/activity.hpp"
+#include "runtime/router.hpp"
 #include "runtime/survey.hpp"
 #include "segment/layout.hpp"
 
@@ -23,12 +24,12 @@ struct Entry {
   std::byte* memory;
   std::uint64_t offset;
   std::uint64_t length;
-  /// Slices add to these two from any thread, through `std::atomic_ref`.
+  /// Slices change these two from any thread, through `std::atomic_ref`.
   std::uint32_t crc32c;
   Buffering buffering;
   bool checksum;
   Op op;
-  /// The index of the segment's transport in the router.
+  /// The index of the transport that serves it, which a failover changes in the same way.
   std::uint8_t transport;
 };
 
@@ -56,16 +57,28 @@ struct Cursor {
   }
 };
 
-/// The requests of one batch that share a segment, a direction and a kind of memory. They are cut
-/// into parcels only as there is room to run them, so planning costs no memory.
+/// What metrics know of a job's time.
+enum class Timing : std::uint8_t {
+  none,
+  /// It stands for untimed ones too.
+  sample,
+  /// Nothing of it has been sent yet, and then something has.
+  queued,
+  sent,
+};
+
+/// The requests of one batch that share a segment, a direction, a kind of memory and a route. They
+/// are cut into parcels only as there is room to run them, so planning costs no memory.
 ///
 /// A volume has a job for each member, which moves only that member's share of its requests.
 struct Job {
   Job(BatchState& owner, std::shared_ptr<OpenSegment> target, const Share* of_volume,
-      Domain& memory, Op direction, Activity::Ticket entered)
+      const Route& way, Domain& memory, Op direction, Activity::Ticket entered)
       : batch(owner),
         segment(std::move(target)),
         share(of_volume),
+        route(way),
+        first_choice(*way.pick().leg),
         domain(memory),
         op(direction),
         ticket(std::move(entered)) {}
@@ -101,6 +114,9 @@ struct Job {
   const std::shared_ptr<OpenSegment> segment;
   /// Null unless the segment serves as a member of a volume.
   const Share* const share;
+  const Route& route;
+  /// The transport that its requests' entries name at first.
+  Leg& first_choice;
   Domain& domain;
   const Op op;
   /// Given back when the last byte is settled.
@@ -111,12 +127,19 @@ struct Job {
   std::size_t count = 0;
   std::uint64_t bytes = 0;
   bool any_checksum = false;
+  /// All of its memory is one buffer, so pieces that are neighbours there may be joined.
+  bool one_buffer = false;
   /// Of the spans that are not empty.
   Survey in_segment;
 
   std::mutex cursor_mutex;
   Cursor cursor;
   std::atomic<std::uint64_t> unsettled_bytes = 0;
+
+  /// For metrics. Its requests count for the last transport that was not its first choice.
+  std::atomic<Leg*> served_by = &first_choice;
+  std::atomic<Timing> timing = Timing::none;
+  std::atomic<Duration> queue_time{};
 };
 
 /// Shares the ownership of the job's batch.

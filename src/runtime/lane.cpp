@@ -12,11 +12,11 @@ constexpr Duration kWatchInterval = 4ms;
 
 }  // namespace
 
-Lane::Lane(Transport& transport, Kind kind) {
+Lane::Lane(Transport& transport, Kind kind, Urgency& urgency) {
   // The lane's thread opens the channel, because the kernel ties some of a ring to its maker.
-  auto open = std::make_shared<std::packaged_task<void()>>([this, &transport, kind] {
+  auto open = std::make_shared<std::packaged_task<void()>>([this, &transport, kind, &urgency] {
     dispatcher_.emplace(transport.open_channel({Dispatcher::kChannelDepth, kind == Kind::bulk}),
-                        *this);
+                        *this, Window(urgency, kind == Kind::bulk));
   });
   std::future<void> opened = open->get_future();
   thread_ = start_thread("headrace-io", [this, open] {
@@ -57,7 +57,7 @@ void Lane::poke() {
 
 bool Lane::try_issue(ParcelPtr& parcel) {
   if (!try_take_over()) return false;
-  const bool fits = dispatcher_->has_room(parcel->op());
+  const bool fits = dispatcher_->has_room(*parcel);
   if (fits) dispatcher_->add(std::move(parcel), false);
   turn(0ns);
   let_go();

@@ -27,7 +27,7 @@ class Lane final : public Waiter {
   enum class Kind : std::uint8_t { bulk, express };
 
   /// Throws `Error` if the channel cannot be opened.
-  Lane(Transport& transport, Kind kind);
+  Lane(Transport& transport, Kind kind, Urgency& urgency);
   Lane(const Lane&) = delete;
   Lane& operator=(const Lane&) = delete;
   ~Lane() { stop(); }

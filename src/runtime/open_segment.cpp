@@ -16,15 +16,18 @@ OpenSegment::OpenSegment(std::shared_ptr<Runtime> runtime, std::shared_ptr<Stora
       known_size_(storage_->size()) {
   const Layout* layout = storage_->layout();
   if (layout == nullptr) {
-    route_ = runtime_->router().route(facts_);
+    router_ = std::make_unique<Router>(*runtime_, facts_);
     return;
   }
   layout_ = *layout;
-  for (std::size_t index = 0; index < layout->shares().size(); ++index) {
-    members_.push_back(std::make_unique<OpenSegment>(runtime_, storage_->member(index), false));
+  try {
+    for (std::size_t index = 0; index < layout->shares().size(); ++index) {
+      members_.push_back(std::make_unique<OpenSegment>(runtime_, storage_->member(index), false));
+    }
+  } catch (...) {
+    for (const auto& member : members_) member->close();
+    throw;
   }
-  route_ = members_[0]->route_;
-  route_.lanes = nullptr;
 }
 
 std::vector<std::pair<Location, std::uint64_t>> OpenSegment::footprint() {
@@ -65,8 +68,9 @@ SegmentInfo OpenSegment::info() {
   info.alignment = facts_.alignment;
   info.memory_alignment = facts_.memory_alignment;
   info.direct_io = facts_.direct_fd >= 0;
-  info.transport = runtime_->router().transport_name(route_.transport);
-  info.route = route_.choices;
+  const Route& route = router().host_route(runtime_->rules().bands().back());
+  info.transport = route.pick().leg->transport().name();
+  info.route = router().verdicts(route);
   if (layout_) {
     for (const Share& share : layout_->shares()) {
       info.members.push_back(members_[info.members.size()]->info());
@@ -119,7 +123,7 @@ void OpenSegment::close() {
   if (closed_.exchange(true)) return;
   drain();
   for (const auto& member : members_) member->close();
-  if (route_.lanes != nullptr) route_.lanes->forget(facts_);
+  if (router_) router_->close();
   storage_.reset();
   runtime_->segment_closed(*this);
 }

@@ -18,7 +18,7 @@ namespace headrace::detail {
 
 class Runtime;
 
-/// A segment as the runtime holds it: its storage, its route, and the requests in flight on it.
+/// A segment as the runtime holds it: its storage, its routes, and the requests in flight on it.
 class OpenSegment : public std::enable_shared_from_this<OpenSegment> {
  public:
   /// Throws `unsupported` if no transport serves it.
@@ -27,12 +27,12 @@ class OpenSegment : public std::enable_shared_from_this<OpenSegment> {
 
   Runtime& runtime() const { return *runtime_; }
   const StorageFacts& facts() const { return facts_; }
-  const Route& route() const { return route_; }
+  /// A volume has its first member's.
+  Router& router() { return router_ ? *router_ : *members_[0]->router_; }
   bool strict_alignment() const { return strict_alignment_; }
   WriteFence& fence() { return fence_; }
 
-  /// Null unless it is a volume. A volume's route has no lanes, and its tickets keep its members
-  /// open.
+  /// Null unless it is a volume. A volume's tickets keep its members open.
   const Layout* layout() const { return layout_ ? &*layout_ : nullptr; }
   /// Shares the ownership of the volume.
   std::shared_ptr<OpenSegment> member(std::size_t index) {
@@ -74,7 +74,7 @@ class OpenSegment : public std::enable_shared_from_this<OpenSegment> {
   PageCache* const page_cache_;
   std::optional<Layout> layout_;
   std::vector<std::unique_ptr<OpenSegment>> members_;
-  Route route_;
+  std::unique_ptr<Router> router_;
   const bool strict_alignment_;
 
   std::atomic<std::uint64_t> known_size_;

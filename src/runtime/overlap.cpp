@@ -71,6 +71,12 @@ bool plainly_disjoint(const Ranges& ranges, const Survey& survey, std::uint64_t 
   ranges([&](const Range& range) {
     std::uint64_t cell = (range.begin - lowest) >> shift;
     const std::uint64_t end = (range.end - lowest) >> shift;
+    if (end - cell == 1) {
+      const std::uint64_t bit = std::uint64_t{1} << (cell % 64);
+      disjoint &= (taken[cell / 64] & bit) == 0;
+      taken[cell / 64] |= bit;
+      return;
+    }
     while (disjoint && cell < end) {
       const std::uint64_t cells = std::min(end - cell, 64 - cell % 64);
       const std::uint64_t mask = (~std::uint64_t{0} >> (64 - cells)) << (cell % 64);

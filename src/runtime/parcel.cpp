@@ -4,8 +4,9 @@
 #include <atomic>
 
 #include "headrace/crc32c.hpp"
-#include "runtime/domain.hpp"
+#include "runtime/accounts.hpp"
 #include "runtime/open_segment.hpp"
+#include "runtime/runtime.hpp"
 #include "runtime/scheduler.hpp"
 
 namespace headrace::detail {
@@ -20,9 +21,11 @@ bool Parcel::collides_with(const Extent& other) const {
 void Parcel::append_memory(const Extent& extent, std::vector<iovec>& memory) const {
   if (extent.staged)
     return memory.push_back({chunk->data + extent.chunk_offset, extent.io_length()});
+  // A vendor's library refuses a range that spans two allocations.
+  const bool may_join = job_->domain.is_host || job_->one_buffer;
   const std::byte* end = nullptr;
   for (const Piece& piece : pieces_of(extent)) {
-    if (piece.memory == end) {
+    if (piece.memory == end && may_join) {
       memory.back().iov_len += piece.length;
     } else {
       memory.push_back({piece.memory, piece.length});
@@ -47,7 +50,7 @@ bool Parcel::get_chunk(Waiter& waiter) {
   try {
     // Copy workers have one queue, which must not wait behind any one device's share.
     const auto queue = copies_only ? std::nullopt : std::optional(job_->segment->facts().queue_id);
-    chunk = job_->domain.pool.try_acquire(waiter, queue);
+    chunk = job_->domain.pool.try_acquire(waiter, batch().priority(), queue);
     return chunk != nullptr;
   } catch (const Error& error) {
     fail(error);
@@ -97,27 +100,45 @@ bool Parcel::copy_ended() {
   return !copying_;
 }
 
+void Parcel::note_sending() {
+  times.sent = Clock::now();
+  Timing queued = Timing::queued;
+  if (job_->timing.compare_exchange_strong(queued, Timing::sent))
+    job_->queue_time = times.sent - batch().submitted;
+}
+
 void Parcel::finish() {
   BatchState& state = batch();
+  const bool rerouted = step_.leg != &job_->first_choice;
+  if (rerouted && bytes > 0) job_->served_by = step_.leg;
+  Meter* meter = step_.leg->meter();
   for (const Extent& extent : extents) {
     if (extent.split) continue;
     if (job_->any_checksum && !extent.error) add_checksums(extent);
-    if (!extent.error && extent.buffering == Buffering::none) continue;
-    for (const Piece& piece : pieces_of(extent)) {
-      const std::uint32_t request = job_->request(piece.position);
-      if (extent.error) {
-        state.lose(request, piece.length, extent.error);
-      } else {
-        std::atomic_ref(state.entries[request].buffering)
-            .store(extent.buffering, std::memory_order_relaxed);
-      }
-    }
+    if (meter != nullptr && !extent.error) count_extent((*meter)[op()], extent);
+    if (rerouted || extent.error || extent.buffering != Buffering::none) note_results(extent);
   }
   chunk.reset();
+  if (traced()) trace_parcel(*state.runtime().trace(), *this);
   if (successor) hand_over(std::move(successor), false);
   if (bytes == 0) return;
   if (!enqueued_) state.mark_enqueued(bytes);
   state.settle(*job_, bytes);
+}
+
+inline void Parcel::note_results(const Extent& extent) const {
+  for (const Piece& piece : pieces_of(extent)) {
+    const std::uint32_t request = job_->request(piece.position);
+    Entry& entry = batch().entries[request];
+    if (step_.leg != &job_->first_choice) {
+      std::atomic_ref(entry.transport).store(step_.leg->index(), std::memory_order_relaxed);
+    }
+    if (extent.error) {
+      batch().lose(*job_, request, piece.length, extent.error);
+    } else if (extent.buffering != Buffering::none) {
+      std::atomic_ref(entry.buffering).store(extent.buffering, std::memory_order_relaxed);
+    }
+  }
 }
 
 /// A CRC is linear, so each piece's is moved to its place in the request and added, in any order.
@@ -134,23 +155,6 @@ void Parcel::add_checksums(const Extent& extent) const {
     }
     at += piece.length;
   }
-}
-
-void drop_stopped(std::deque<ParcelPtr>& queue) {
-  std::erase_if(queue, [](const ParcelPtr& parcel) {
-    if (!parcel->batch().stopped()) return false;
-    parcel->fail(parcel->batch().stop_reason());
-    parcel->finish();
-    return true;
-  });
-}
-
-void insert_by_priority(std::deque<ParcelPtr>& queue, ParcelPtr parcel) {
-  const Priority priority = parcel->batch().priority();
-  const auto place = std::partition_point(queue.begin(), queue.end(), [&](const ParcelPtr& other) {
-    return other->batch().priority() <= priority;
-  });
-  queue.insert(place, std::move(parcel));
 }
 
 }  // namespace headrace::detail

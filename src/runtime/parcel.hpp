@@ -3,7 +3,6 @@
 #include <sys/uio.h>
 
 #include <cstdint>
-#include <deque>
 #include <memory>
 #include <span>
 #include <vector>
@@ -48,6 +47,8 @@ struct Extent {
   bool staged = false;
   /// Its pieces went to other parcels.
   bool split = false;
+  /// Another transport might not have had its error.
+  bool transport_at_fault = false;
   ErrorRef error;
 
   std::uint64_t io_begin() const { return offset - head; }
@@ -66,12 +67,14 @@ using ParcelPtr = std::unique_ptr<Parcel>;
 /// does its I/O. Whoever holds the parcel takes it through those steps, and then calls `finish`.
 class Parcel {
  public:
-  explicit Parcel(JobRef job) : job_(std::move(job)) {}
+  Parcel(JobRef job, const Step& step) : job_(std::move(job)), step_(step) {}
 
   Job& job() const { return *job_; }
   const JobRef& job_ref() const { return job_; }
   BatchState& batch() const { return job_->batch; }
   Op op() const { return job_->op; }
+  /// The transport that it was planned for.
+  const Step& step() const { return step_; }
 
   std::vector<Piece> pieces;
   std::vector<Extent> extents;
@@ -87,6 +90,12 @@ class Parcel {
   /// Starts when this one finishes. Only among parcels that go to a transport.
   ParcelPtr successor;
 
+  /// Only for a trace: when its I/O began and ended.
+  struct Times {
+    Clock::time_point sent;
+    Clock::time_point served;
+  } times;
+
   std::span<const Piece> pieces_of(const Extent& extent) const {
     return std::span(pieces).subspan(extent.first_piece, extent.piece_count);
   }
@@ -94,7 +103,7 @@ class Parcel {
   /// Whether a write of `other` and one of these extents share a sector that either one patches.
   bool collides_with(const Extent& other) const;
 
-  /// Appends the host memory that the extent's I/O uses: at most one entry for each piece.
+  /// Appends the memory that the extent's I/O uses: at most one entry for each piece.
   void append_memory(const Extent& extent, std::vector<iovec>& memory) const;
 
   /// Fails every extent that has not failed yet.
@@ -104,6 +113,14 @@ class Parcel {
   /// Takes a chunk, if one is needed. False if none is free; `waiter` is then poked when one is. A
   /// pool that cannot start fails the parcel.
   bool get_chunk(Waiter& waiter);
+
+  /// Its I/O is about to begin, and has ended.
+  void sending() {
+    if (job_->timing.load(std::memory_order_relaxed) == Timing::queued || traced()) note_sending();
+  }
+  void served() {
+    if (traced()) times.served = Clock::now();
+  }
 
   /// Starts the copy between the chunk and the caller's memory, if one is needed.
   void start_copy();
@@ -116,18 +133,16 @@ class Parcel {
   void finish();
 
  private:
+  bool traced() const { return batch().number != 0; }
+  void note_sending();
   void add_checksums(const Extent& extent) const;
+  void note_results(const Extent& extent) const;
 
   JobRef job_;
+  const Step& step_;
   bool copying_ = false;
   bool enqueued_ = false;
   Clock::time_point copy_started_;
 };
-
-/// Fails and finishes the queued parcels whose batch was stopped.
-void drop_stopped(std::deque<ParcelPtr>& queue);
-
-/// Queues a parcel behind those of its own and higher priorities.
-void insert_by_priority(std::deque<ParcelPtr>& queue, ParcelPtr parcel);
 
 }  // namespace headrace::detail

@@ -8,6 +8,7 @@
 #include "headrace/size.hpp"
 #include "runtime/domain.hpp"
 #include "runtime/open_segment.hpp"
+#include "runtime/pace.hpp"
 #include "segment/page_cache.hpp"
 
 namespace headrace::detail {
@@ -35,28 +36,32 @@ struct Run {
 };
 
 /// A small job for an accelerator is cut in a few, so that its I/O and its copies overlap.
-std::uint64_t parcel_limit(const Job& job) {
+std::uint64_t parcel_limit(const Job& job, bool in_place) {
   const std::uint64_t chunk = job.domain.budget.chunk_bytes();
-  return job.domain.is_host
-             ? chunk
-             : std::min(chunk, std::max(std::bit_floor(job.bytes / 4), kMinOverlapBytes));
+  return in_place ? chunk
+                  : std::min(chunk, std::max(std::bit_floor(job.bytes / 4), kMinOverlapBytes));
 }
 
 /// Fills one parcel.
 class Planner {
  public:
-  Planner(const JobRef& job, Cursor& cursor)
+  Planner(const JobRef& job, Cursor& cursor, const Step& step)
       : job_(*job),
         entries_(job_.batch.entries.data()),
         facts_(job_.segment->facts()),
         cache_(job_.segment->page_cache()),
         now_(cache_ != nullptr ? PageCache::tick() : 0),
-        limit_(parcel_limit(job_)),
+        // A checksum is taken by the host.
+        in_place_(step.in_place && (job_.domain.is_host || !job_.any_checksum)),
+        limit_(parcel_limit(job_, in_place_)),
+        io_limit_(step.leg->lanes()->urgency().must_yield(job_.batch.priority())
+                      ? std::min(limit_, Pace::kYieldingParcelBytes)
+                      : limit_),
         // A job of a few megabytes is spread over all the threads that copy.
         copy_bytes_(std::min(
             limit_, std::max(job_.bytes / job_.domain.workers.limit(), kMinCopyParcelBytes))),
         cursor_(cursor),
-        parcel_(std::make_unique<Parcel>(job)) {}
+        parcel_(std::make_unique<Parcel>(job, step)) {}
 
   ParcelPtr fill() {
     const std::size_t expected = std::min(
@@ -73,8 +78,9 @@ class Planner {
 
   bool has_room() const {
     if (parcel_->pieces.size() == kMaxCopyPieces || used_ >= limit_) return false;
-    return parcel_->copies_only ? used_ < copy_bytes_
-                                : parcel_->extents.size() < kMaxTransportExtents;
+    return parcel_->copies_only
+               ? used_ < copy_bytes_
+               : used_ < io_limit_ && parcel_->extents.size() < kMaxTransportExtents;
   }
 
   /// False if the next extent belongs in another parcel. The first one always fits.
@@ -138,13 +144,14 @@ class Planner {
         parcel_->copies_only ? std::min(run.length, copy_bytes_ - used_) : run.length;
     const bool cached = cache_->knows() && cache_->holds(extent.offset, length, now_);
     if (has_direct && !cached && cache_->knows()) return false;
+    const bool handed_on = in_place_ && parcel_->step().takes_cached;
 
     // Where the kernel does not say what is cached, large reads are spread over threads, which is
     // right if it is, and small ones go to the transport, which is right either way.
     const bool copy = cached || !read || (!cache_->knows() && job_.bytes > kMinCopyParcelBytes);
-    extent.path = copy ? Path::copy : Path::buffered;
+    extent.path = copy && !handed_on ? Path::copy : Path::buffered;
     extent.length = static_cast<std::uint32_t>(length);
-    extent.staged = !job_.domain.is_host;
+    extent.staged = !job_.domain.is_host && !handed_on;
     extent.buffering = !has_direct ? facts_.buffering
                        : cached    ? Buffering::cached
                                    : Buffering::residency_unknown;
@@ -156,31 +163,31 @@ class Planner {
   bool shape_direct(Extent& extent, const Run& run) const {
     const std::uint64_t unit = job_.op == Op::read ? facts_.alignment : facts_.write_unit;
     const std::uint64_t head = extent.offset & (unit - 1);
-    const std::uint64_t start = std::min(align_up(used_, facts_.memory_alignment), limit_);
-    const std::uint64_t room = align_down(limit_ - start, unit);
+    const std::uint64_t start = std::min(align_up(used_, facts_.memory_alignment), io_limit_);
+    const std::uint64_t room = align_down(io_limit_ - start, unit);
     std::uint64_t end = std::min(head + run.length, room);  // From the start of the first unit.
     if (run.clipped || end < head + run.length) {
       if (end < unit && !parcel_->extents.empty()) return false;
       if (end >= unit) end = align_down(end, unit);
     }
 
-    const bool host = job_.domain.is_host;
     if (job_.op == Op::write && facts_.buffered_fd >= 0) {
       // On a file, padding could make it grow, and would race with other processes.
       if (head != 0 || end < unit) {
         extent.path = Path::buffered;
         extent.buffering = Buffering::partial_page;
         extent.length = static_cast<std::uint32_t>(std::min(end, unit) - head);
-        extent.staged = !host;
+        extent.staged = !in_place_;
         return true;
       }
       end = align_down(end, unit);
     }
 
     const std::uint64_t as_it_is = align_down(std::min(run.aligned_length, end), unit);
-    const bool zero_copy = host && head == 0 && (as_it_is == end || as_it_is >= kWorthAnIoBytes);
+    const bool zero_copy =
+        in_place_ && head == 0 && (as_it_is == end || as_it_is >= kWorthAnIoBytes);
     if (zero_copy) end = as_it_is;
-    if (host && head != 0 && end > kWorthAnIoBytes && aligned_after(run.first, unit - head))
+    if (in_place_ && head != 0 && end > kWorthAnIoBytes && aligned_after(run.first, unit - head))
       end = unit;
 
     extent.staged = !zero_copy;
@@ -216,7 +223,10 @@ class Planner {
   const StorageFacts& facts_;
   PageCache* cache_;
   std::uint32_t now_;
+  bool in_place_;
+  /// The most bytes in the parcel, and in one that goes to the device.
   std::uint64_t limit_;
+  std::uint64_t io_limit_;
   std::uint64_t copy_bytes_;
   Cursor& cursor_;
   ParcelPtr parcel_;
@@ -245,24 +255,17 @@ void order_for_merging(Job& job) {
 Cut cut_parcel(const JobRef& job) {
   const std::lock_guard lock(job->cursor_mutex);
   if (job->cursor.left == 0) return {};
-  ParcelPtr parcel = Planner(job, job->cursor).fill();
+  ParcelPtr parcel = Planner(job, job->cursor, job->route.pick()).fill();
   return {std::move(parcel), job->cursor.left > 0};
 }
 
-std::vector<ParcelPtr> split_failures(Parcel& parcel) {
+std::vector<ParcelPtr> plan_again(const JobRef& job, std::span<const Piece> pieces,
+                                  const Step& step) {
+  const Entry& entry = job->batch.entries[job->request(pieces[0].position)];
+  Cursor cursor{pieces[0].position, static_cast<std::uint64_t>(pieces[0].memory - entry.memory)};
+  for (const Piece& piece : pieces) cursor.left += piece.length;
   std::vector<ParcelPtr> parts;
-  for (Extent& extent : parcel.extents) {
-    if (!extent.error || extent.split || extent.piece_count == 1) continue;
-    if (parcel.batch().stopped()) break;
-    for (const Piece& piece : parcel.pieces_of(extent)) {
-      const Entry& entry = parcel.batch().entries[parcel.job().request(piece.position)];
-      Cursor cursor{piece.position, static_cast<std::uint64_t>(piece.memory - entry.memory),
-                    piece.length};
-      while (cursor.left > 0) parts.push_back(Planner(parcel.job_ref(), cursor).fill());
-    }
-    extent.split = true;
-    parcel.bytes -= extent.length;
-  }
+  while (cursor.left > 0) parts.push_back(Planner(job, cursor, step).fill());
   return parts;
 }
 

@@ -24,8 +24,8 @@ struct Cut {
 /// and picks each extent's path. Any thread may call it.
 Cut cut_parcel(const JobRef& job);
 
-/// Takes failed extents that merged several requests out of `parcel`, and plans each request's part
-/// anew, so that one bad sector or pointer fails only the request that it belongs to.
-std::vector<ParcelPtr> split_failures(Parcel& parcel);
+/// Plans pieces that follow each other in one extent anew, for that transport.
+std::vector<ParcelPtr> plan_again(const JobRef& job, std::span<const Piece> pieces,
+                                  const Step& step);
 
 }  // namespace headrace::detail

@@ -1,103 +1,113 @@
 #include "runtime/router.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
-#include <limits>
+
+#include "runtime/runtime.hpp"
 
 namespace headrace::detail {
 namespace {
 
-using Transports = std::vector<std::shared_ptr<Transport>>;
-
-Transports allowed_transports(const EngineOptions& options) {
-  Transports known = options.extra_transports;
-  for (auto& transport : builtin_transports()) known.push_back(std::move(transport));
-  if (options.transports.empty()) return known;
-
-  std::vector<std::string_view> names;
-  for (const auto& transport : known) names.push_back(transport->name());
-  Transports allowed;
-  for (const std::string& name : options.transports) {
-    const auto found = std::find(names.begin(), names.end(), name);
-    if (found == names.end()) {
-      throw Error(Code::invalid_argument, fmt::format("there is no transport \"{}\": use {}", name,
-                                                      fmt::join(names, ", ")));
-    }
-    allowed.push_back(known[found - names.begin()]);
-  }
-  return allowed;
+bool reaches(const Leg& leg, const Domain& domain) {
+  return !domain.is_host && leg.transport().platform() == domain.platform->name();
 }
 
 }  // namespace
 
-Router::Router(const EngineOptions& options) : transports_(allowed_transports(options)) {
-  if (transports_.size() > std::numeric_limits<std::uint8_t>::max()) {
-    throw Error(Code::invalid_argument, "an engine takes at most 255 transports");
+const Step* Route::after(const Step& failed) const {
+  for (const Step& step : std::span(steps).subspan(&failed - steps.data() + 1)) {
+    if (step.leg->ready()) return &step;
   }
-  std::string reasons;
-  // From the back, where the transports that cost least to try are.
-  for (auto transport = transports_.rbegin(); transport != transports_.rend(); ++transport) {
-    const std::optional<Obstacle> obstacle = (*transport)->probe();
-    if (!obstacle) return;
-    reasons +=
-        fmt::format("; {}: {} ({})", (*transport)->name(), obstacle->reason, obstacle->remedy);
-  }
-  throw Error(Code::unsupported, "none of the allowed transports works here" + reasons);
+  return nullptr;
 }
 
-Route Router::route(const StorageFacts& segment) {
-  Route route;
-  std::string reasons;
-  for (std::size_t place = 0; place < transports_.size(); ++place) {
-    const auto index = static_cast<std::uint8_t>(place);
-    std::optional<std::string> reason = transports_[index]->declines(segment);
-    if (!reason && route.lanes != nullptr) {
-      reason = fmt::format("{} is preferred", route.lanes->transport_name());
+Router::Router(Runtime& runtime, const StorageFacts& segment)
+    : runtime_(runtime), segment_(segment) {
+  while (legs_.size() < runtime.rules().transports().size()) {
+    legs_.push_back(
+        std::make_unique<Leg>(runtime, segment, static_cast<std::uint8_t>(legs_.size())));
+  }
+  try {
+    for (const Band& band : runtime.rules().bands()) {
+      host_routes_.push_back(make_route(runtime.domains().host(), band));
     }
-    try {
-      if (!reason) {
-        route.lanes = &lanes_for(index, segment.queue_id);
-        route.transport = index;
-      }
-    } catch (const Error& error) {
-      reason = error.what();
+  } catch (...) {
+    close();
+    throw;
+  }
+}
+
+const Route& Router::route(const Domain& domain, const Band& band) {
+  if (domain.is_host) return host_route(band);
+  const std::pair key(&domain, band.index);
+  const std::lock_guard lock(mutex_);
+  const auto known = accelerator_routes_.find(key);
+  if (known != accelerator_routes_.end()) return known->second;
+  return accelerator_routes_[key] = make_route(domain, band);
+}
+
+std::vector<RouteChoice> Router::verdicts(const Route& route) const {
+  const Leg& chosen = *route.pick().leg;
+  const std::string preferred = fmt::format("{} is preferred", chosen.transport().name());
+  std::vector<RouteChoice> verdicts;
+  const auto add = [&](const Leg& leg, std::string why_not) {
+    verdicts.push_back(
+        {std::string(leg.transport().name()), std::move(why_not), std::string(leg.mode())});
+  };
+  for (const auto& leg : legs_) {
+    const std::string& refusal = route.refusals[leg->index()];
+    add(*leg, leg.get() == &chosen ? ""
+              : !refusal.empty()   ? refusal
+                                   : leg->resting().value_or(preferred));
+  }
+  return verdicts;
+}
+
+void Router::examine_all(const Domain& domain) {
+  for (const auto& leg : legs_) {
+    if (reaches(*leg, domain)) leg->examine(domain.number, true);
+  }
+}
+
+void Router::close() {
+  for (const auto& leg : legs_) leg->close();
+}
+
+Route Router::make_route(const Domain& domain, const Band& band) {
+  const Ruling ruling = runtime_.rules().match(segment_.kind, domain.name(), band);
+  Route route{{}, ruling.rule, {legs_.size(), ruling.rule + " leaves it out"}};
+  std::string reasons;
+  for (const std::uint8_t index : ruling.order) {
+    Leg& leg = *legs_[index];
+    std::optional<std::string> reason = refusal(leg, domain, ruling.named);
+    if (!reason && route.steps.empty()) reason = leg.open();
+    route.refusals[index] = reason.value_or("");
+    if (reason) {
+      reasons += fmt::format("; {}: {}", leg.transport().name(), *reason);
+    } else {
+      const bool in_place = reaches(leg, domain);
+      route.steps.push_back({&leg, in_place || domain.is_host, in_place && ruling.named});
     }
-    route.choices.push_back({std::string(transport_name(index)), reason.value_or("")});
-    if (reason) reasons += fmt::format("; {}: {}", transport_name(index), *reason);
   }
-  if (route.lanes != nullptr) return route;
-  throw Error(Code::unsupported, segment.name + ": no allowed transport can serve it" + reasons);
-}
-
-DeviceLanes::Pending Router::add_memory(std::span<std::byte> memory) {
-  DeviceLanes::Pending pending;
-  const std::lock_guard lock(mutex_);
-  memory_.push_back(memory);
-  for (auto& [key, lanes] : lanes_) lanes.add_memory(memory, pending);
-  return pending;
-}
-
-DeviceLanes::Pending Router::remove_memory(std::span<std::byte> memory) {
-  DeviceLanes::Pending pending;
-  const std::lock_guard lock(mutex_);
-  erase_memory(memory_, memory);
-  for (auto& [key, lanes] : lanes_) lanes.remove_memory(memory, pending);
-  return pending;
-}
-
-void Router::stop() {
-  for (auto& [key, lanes] : lanes_) lanes.stop();
-}
-
-DeviceLanes& Router::lanes_for(std::uint8_t transport, std::uint64_t queue_id) {
-  const std::lock_guard lock(mutex_);
-  const auto [place, is_new] = lanes_.try_emplace({transport, queue_id}, *transports_[transport]);
-  DeviceLanes::Pending pending;
-  if (is_new) {
-    for (const std::span memory : memory_) place->second.add_memory(memory, pending);
+  if (route.steps.empty()) {
+    throw Error(Code::unsupported, segment_.name + ": no allowed transport can serve it" + reasons);
   }
-  return place->second;
+  runtime_.log().write(LogLevel::info, "{}: {} serves {} memory from {} bytes on, by {}{}",
+                       segment_.name, route.steps[0].leg->transport().name(), domain.name(),
+                       band.least, route.rule, reasons);
+  return route;
+}
+
+std::optional<std::string> Router::refusal(Leg& leg, const Domain& domain, bool named) {
+  if (reaches(leg, domain)) {
+    const DirectPath path = leg.examine(domain.number, named);
+    if (path.mode == DirectMode::refused) return path.detail;
+    if (path.mode != DirectMode::direct && !named) {
+      return path.detail + "; staging is faster than that, so it is used only where it is named";
+    }
+  }
+  return leg.transport().declines(segment_);
 }
 
 }  // namespace headrace::detail

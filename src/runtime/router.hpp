@@ -1,51 +1,75 @@
 #pragma once
 
-#include <cstdint>
 #include <map>
 #include <memory>
 #include <mutex>
-#include <span>
 #include <vector>
 
-#include "headrace/engine.hpp"
-#include "runtime/device_lanes.hpp"
-#include "segment/storage.hpp"
+#include "runtime/leg.hpp"
+#include "runtime/rules.hpp"
 
 namespace headrace::detail {
 
-struct Route {
-  DeviceLanes* lanes = nullptr;
-  std::uint8_t transport = 0;
-  std::vector<RouteChoice> choices;
+struct Domain;
+
+/// One of the transports that a request may take.
+struct Step {
+  Leg* leg = nullptr;
+  /// It moves the memory where it is, with no staging.
+  bool in_place = false;
+  /// It is given cached data too, which otherwise is simply copied.
+  bool takes_cached = false;
 };
 
-/// Picks the transport for each segment, and owns the lanes. Any thread may call it.
+/// The transports for one kind of request on one segment, best first. The first is open.
+struct Route {
+  std::vector<Step> steps;
+  std::string rule;
+  /// For each of the engine's transports: why it is not a step. Empty if it is one.
+  std::vector<std::string> refusals;
+
+  /// The first that is not resting.
+  const Step& pick() const {
+    if (steps[0].leg->ready()) [[likely]]
+      return steps[0];
+    const Step* next = after(steps[0]);
+    return next != nullptr ? *next : steps[0];
+  }
+
+  /// The one to fail over to, or null.
+  const Step* after(const Step& failed) const;
+};
+
+/// One segment's routes. Any thread may call it.
 class Router {
  public:
-  /// Throws for an unknown name, or if none of the allowed transports works here.
-  explicit Router(const EngineOptions& options);
+  /// Throws `unsupported`, with each transport's reason, if none serves host memory.
+  Router(Runtime& runtime, const StorageFacts& segment);
 
-  std::string_view transport_name(std::uint8_t index) const { return transports_[index]->name(); }
+  /// Throws likewise. An accelerator's routes are worked out when they are first needed, so that
+  /// opening a segment never starts a vendor's runtime.
+  const Route& route(const Domain& domain, const Band& band);
+  const Route& host_route(const Band& band) const { return host_routes_[band.index]; }
 
-  /// The best transport that serves the segment and can open a channel. Throws `unsupported`, with
-  /// each one's reason, if there is none.
-  Route route(const StorageFacts& segment);
+  /// The verdict on each of the engine's transports now.
+  std::vector<RouteChoice> verdicts(const Route& route) const;
 
-  /// Tell all channels, present and future, of host memory that is used often.
-  DeviceLanes::Pending add_memory(std::span<std::byte> memory);
-  DeviceLanes::Pending remove_memory(std::span<std::byte> memory);
+  /// Probes every direct path to that memory, also one that no rule would choose.
+  void examine_all(const Domain& domain);
 
-  /// Stops the lanes, which must be empty.
-  void stop();
+  void close();
 
  private:
-  DeviceLanes& lanes_for(std::uint8_t transport, std::uint64_t queue_id);
+  Route make_route(const Domain& domain, const Band& band);
+  std::optional<std::string> refusal(Leg& leg, const Domain& domain, bool named);
 
-  std::vector<std::shared_ptr<Transport>> transports_;
+  Runtime& runtime_;
+  const StorageFacts& segment_;
+  std::vector<std::unique_ptr<Leg>> legs_;
+  std::vector<Route> host_routes_;
 
   std::mutex mutex_;
-  std::map<std::pair<std::uint8_t, std::uint64_t>, DeviceLanes> lanes_;
-  std::vector<std::span<std::byte>> memory_;
+  std::map<std::pair<const Domain*, std::size_t>, Route> accelerator_routes_;
 };
 
 }  // namespace headrace::detail

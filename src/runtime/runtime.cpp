@@ -5,8 +5,11 @@
 namespace headrace::detail {
 
 Runtime::Runtime(const EngineOptions& options)
-    : router_(options),
-      domains_(options, [this](std::span<std::byte> slab) { router_.add_memory(slab); }) {}
+    : log_(options.log.value()),
+      rules_(options),
+      meters_(options.metrics.value()),
+      domains_(options, [this](std::span<std::byte> slab) { lanes_.add_memory(slab); }),
+      trace_(options.trace.empty() ? nullptr : std::make_unique<Trace>(options.trace, log_)) {}
 
 std::shared_ptr<OpenSegment> Runtime::open(std::string_view name, Mode mode,
                                            const OpenOptions& options) {
@@ -20,17 +23,30 @@ std::shared_ptr<OpenSegment> Runtime::open(std::string_view name, Mode mode,
 }
 
 void Runtime::segment_closed(OpenSegment& segment) {
+  if (trace_) trace_->flush();
   const std::lock_guard lock(mutex_);
   segments_.erase(&segment);
 }
 
 Registration Runtime::register_memory(std::span<std::byte> memory) {
   require_usable();
-  if (memory.empty() || !domains_.locate(memory.data()).domain->is_host) return nullptr;
-  wait_for_all(router_.add_memory(memory));
+  if (memory.empty()) return nullptr;
+  if (const Domain& domain = *domains_.locate(memory.data()).domain; !domain.is_host) {
+    auto hints = std::make_shared<std::vector<std::shared_ptr<void>>>();
+    for (const auto& transport : rules_.transports()) {
+      if (transport->platform() == domain.name())
+        hints->push_back(transport->register_memory(memory));
+    }
+    return {memory.data(), [self = shared_from_this(), hints](const void*) {
+              if (!self->process_.forked()) return hints->clear();
+              abandon_after_fork(self);
+              abandon_after_fork(hints);
+            }};
+  }
+  wait_for_all(lanes_.add_memory(memory));
   return {memory.data(), [self = shared_from_this(), memory](const void*) {
             if (self->process_.forked()) return abandon_after_fork(self);
-            wait_for_all(self->router_.remove_memory(memory));
+            wait_for_all(self->lanes_.remove_memory(memory));
           }};
 }
 
@@ -52,8 +68,9 @@ void Runtime::close() {
     streams_.stop();
     deadlines_.stop();
     domains_.stop_workers();
-    router_.stop();
+    lanes_.stop();
     domains_.free_pools();
+    if (trace_) trace_->close();
   });
   // Outside, because a callback may itself be closing the engine.
   callbacks_.stop();

@@ -7,9 +7,13 @@
 #include "base/fork.hpp"
 #include "base/task_thread.hpp"
 #include "headrace/engine.hpp"
+#include "observe/log.hpp"
+#include "observe/meter.hpp"
+#include "observe/trace.hpp"
 #include "runtime/activity.hpp"
 #include "runtime/domains.hpp"
-#include "runtime/router.hpp"
+#include "runtime/lane_registry.hpp"
+#include "runtime/rules.hpp"
 
 namespace headrace::detail {
 
@@ -19,11 +23,17 @@ class OpenSegment;
 /// threads, rings and staging memory.
 class Runtime : public std::enable_shared_from_this<Runtime> {
  public:
+  /// The options have been through `resolve_settings`.
   explicit Runtime(const EngineOptions& options);
 
   const ProcessMark& process() const { return process_; }
-  Router& router() { return router_; }
+  const Rules& rules() const { return rules_; }
+  LaneRegistry& lanes() { return lanes_; }
   Domains& domains() { return domains_; }
+  const Log& log() const { return log_; }
+  Meters& meters() { return meters_; }
+  /// Null unless one is being written.
+  Trace* trace() const { return trace_.get(); }
 
   /// Three threads, so that a slow callback or a blocked accelerator call delays no deadline.
   TaskThread& deadlines() { return deadlines_; }
@@ -42,8 +52,12 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
 
  private:
   ProcessMark process_;
-  Router router_;
+  Log log_;
+  Rules rules_;
+  Meters meters_;
+  LaneRegistry lanes_;
   Domains domains_;
+  std::unique_ptr<Trace> trace_;
   TaskThread deadlines_{"headrace-timer"};
   TaskThread streams_{"headrace-stream"};
   TaskThread callbacks_{"headrace-notify"};

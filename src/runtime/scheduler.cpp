@@ -14,6 +14,15 @@ namespace {
 constexpr std::uint64_t kMaxExpressBytes = kMiB;
 constexpr std::uint64_t kMaxInlineCopyBytes = 256 * kKiB;
 
+/// Starts the clock of a job for metrics, unless it is running.
+void start_timing(Job& job, Timing timing) {
+  if (job.first_choice.meter() == nullptr ||
+      job.timing.load(std::memory_order_relaxed) != Timing::none)
+    return;
+  if (job.batch.submitted == Clock::time_point()) job.batch.submitted = Clock::now();
+  job.timing.store(timing, std::memory_order_release);
+}
+
 void start_job(const JobRef& job) {
   Cut cut = cut_parcel(job);
   if (cut.parcel) hand_over(std::move(cut.parcel), cut.more);
@@ -25,20 +34,32 @@ void start_small_job(const JobRef& job) {
     if (!cut.parcel) return;
     more = cut.more;
     if (!cut.parcel->copies_only) {
-      Lane* lane = job->segment->route().lanes->express();
-      if (lane != nullptr && lane->try_issue(cut.parcel)) {
-        job->batch.express_lane = lane;
+      start_timing(*job, Timing::sent);
+      DeviceLanes& lanes = *cut.parcel->step().leg->lanes();
+      // Only the bulk lane keeps the device's queue short.
+      Lane* lane = lanes.urgency().must_yield(job->batch.priority()) ? nullptr : lanes.express();
+      Lane*& driven = job->batch.express_lane;
+      if (lane != nullptr && (driven == nullptr || driven == lane) && lane->try_issue(cut.parcel)) {
+        driven = lane;
         continue;
       }
     } else if (cut.parcel->instant && job->bytes <= kMaxInlineCopyBytes) {
+      Meter* meter = job->first_choice.meter();
+      if (meter != nullptr && (*meter)[job->op].wants_sample()) start_timing(*job, Timing::sample);
       job->domain.workers.run_here(std::move(cut.parcel));
       continue;
     }
+    start_timing(*job, Timing::queued);
+    if (job->first_choice.meter() != nullptr) job->timing = Timing::queued;
     return hand_over(std::move(cut.parcel), more);
   }
 }
 
 }  // namespace
+
+void start_queueing(BatchState& batch) {
+  for (Job& job : batch.jobs) start_timing(job, Timing::queued);
+}
 
 void start_in_background(const std::shared_ptr<BatchState>& batch) {
   for (Job& job : batch->jobs) start_job({batch, &job});
@@ -49,6 +70,7 @@ void start(const std::shared_ptr<BatchState>& batch) {
   if (job != nullptr && job->bytes <= kMaxExpressBytes && job->count <= kMaxTransportExtents) {
     start_small_job({batch, &batch->jobs.front()});
   } else {
+    start_queueing(*batch);
     start_in_background(batch);
   }
 }
@@ -58,22 +80,10 @@ void hand_over(ParcelPtr parcel, bool with_job) {
   if (parcel->copies_only) {
     job->domain.workers.post(std::move(parcel), with_job);
   } else {
-    job->segment->route().lanes->bulk().post(std::move(parcel), with_job);
+    DeviceLanes& lanes = *parcel->step().leg->lanes();
+    lanes.urgency().note(job->batch.priority());
+    lanes.bulk().post(std::move(parcel), with_job);
   }
-}
-
-void retry_failures(Parcel& parcel) {
-  // The kernel would merge neighbours again, and fail them together, so they go one by one.
-  ParcelPtr chain;
-  for (ParcelPtr& part : split_failures(parcel)) {
-    if (part->copies_only) {
-      hand_over(std::move(part), false);
-    } else {
-      part->successor = std::move(chain);
-      chain = std::move(part);
-    }
-  }
-  if (chain) hand_over(std::move(chain), false);
 }
 
 }  // namespace headrace::detail

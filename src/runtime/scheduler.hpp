@@ -10,7 +10,10 @@
 
 namespace headrace::detail {
 
-/// Starts a batch's jobs on the engine's threads.
+/// Starts the clock of a batch that is going to wait for its streams or for the engine's threads.
+void start_queueing(BatchState& batch);
+
+/// Then starts its jobs on the engine's threads.
 void start_in_background(const std::shared_ptr<BatchState>& batch);
 
 /// The same, but a small batch is started on the calling thread, which spares it two hand-offs.
@@ -19,8 +22,5 @@ void start(const std::shared_ptr<BatchState>& batch);
 
 /// Queues a parcel where it belongs, and the rest of its job with it if `with_job`.
 void hand_over(ParcelPtr parcel, bool with_job);
-
-/// After a parcel's I/O: tries again, one by one, the requests that were merged and failed.
-void retry_failures(Parcel& parcel);
 
 }  // namespace headrace::detail

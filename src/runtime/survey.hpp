@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <optional>
+#include <span>
 
 namespace headrace::detail {
 
@@ -30,6 +32,34 @@ struct Survey {
     last_end = begin + length;
     lowest = std::min(lowest, begin);
     highest = std::max(highest, last_end);
+  }
+
+  /// Of ranges of one `length` at `base` plus each of `starts`. Empty unless all end within `room`
+  /// of `base`. `length` is from 1 to `room`.
+  static std::optional<Survey> of_equal(std::span<const std::uint64_t> starts, std::uint64_t length,
+                                        std::uint64_t base, std::uint64_t room) {
+    if (starts.empty()) return std::nullopt;
+    std::uint64_t least = starts[0];
+    std::uint64_t most = starts[0];
+    std::uint64_t bits = length;
+    std::size_t jumps = 0;
+    bool ascending = true;
+    for (std::size_t i = 1; i < starts.size(); ++i) {
+      const std::uint64_t end = starts[i - 1] + length;
+      bits |= starts[i] - end;
+      jumps += starts[i] != end ? 1 : 0;
+      ascending &= starts[i] >= end;
+      least = std::min(least, starts[i]);
+      most = std::max(most, starts[i]);
+    }
+    if (most > room - length) return std::nullopt;
+    return Survey{starts.size(),
+                  jumps,
+                  ascending,
+                  base + least,
+                  base + most + length,
+                  base + starts.back() + length,
+                  bits};
   }
 };
 

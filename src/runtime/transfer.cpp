@@ -2,9 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 
 #include "base/align.hpp"
+#include "runtime/domain.hpp"
 #include "runtime/open_segment.hpp"
 #include "segment/block/loss.hpp"
 
@@ -13,11 +16,23 @@ namespace {
 
 constexpr unsigned kMaxFruitlessTries = 1000;
 
+/// What the medium, the file system or the caller's pointer causes would be the same on any route.
+bool may_be_the_transports(std::int64_t result) {
+  constexpr std::array kCauses{ENOSYS, EOPNOTSUPP, EINVAL, EPERM, EBADF,
+                               ENOMEM, ENOBUFS,    EAGAIN, EPROTO};
+  return std::ranges::find(kCauses, -result) != kCauses.end();
+}
+
 }  // namespace
 
-Transfer::Transfer(Parcel& parcel, Extent& extent, std::span<iovec> host_memory)
-    : Slice{&parcel.job().segment->facts(), parcel.op(), extent.path == Path::direct,
-            extent.io_begin(), host_memory},
+Transfer::Transfer(Parcel& parcel, Extent& extent, std::span<iovec> its_memory)
+    : Slice{&parcel.job().segment->facts(),
+            parcel.op(),
+            extent.path == Path::direct,
+            extent.io_begin(),
+            its_memory,
+            0,
+            extent.staged ? -1 : parcel.job().domain.number},
       parcel_(&parcel),
       extent_(&extent),
       needed_(op == Op::read ? extent.head + extent.length : extent.io_length()) {}
@@ -42,6 +57,7 @@ bool Transfer::resume_short() {
     return false;
   }
   consume(moved);
+  own_fault = nullptr;
   return true;
 }
 
@@ -60,10 +76,16 @@ void Transfer::fail() {
   const std::string what = fmt::format("{}: cannot {} {} bytes at offset {}", segment->name,
                                        parcel_->op() == Op::read ? "read" : "write",
                                        extent_->length, extent_->offset - base);
+  extent_->transport_at_fault =
+      extent_->path != Path::copy && (own_fault != nullptr || may_be_the_transports(result));
   const std::optional<Error> loss =
       segment->kind == SegmentKind::block ? find_loss(fd(), extent_->io_end(), what) : std::nullopt;
   if (loss) {
+    extent_->transport_at_fault = false;
     extent_->error = std::make_shared<Error>(*loss);
+  } else if (result < 0 && own_fault != nullptr) {
+    extent_->error = std::make_shared<Error>(Code::io, fmt::format("{}: {}", what, own_fault),
+                                             static_cast<int>(-result));
   } else if (result < 0) {
     const Error error = Error::from_errno(static_cast<int>(-result), what);
     extent_->error = std::make_shared<Error>(error);

@@ -11,7 +11,7 @@ namespace headrace::detail {
 class Transfer : public Slice {
  public:
   /// The extent's own I/O.
-  Transfer(Parcel& parcel, Extent& extent, std::span<iovec> host_memory);
+  Transfer(Parcel& parcel, Extent& extent, std::span<iovec> its_memory);
 
   /// The read of a sector that the extent writes only in part, at `at` in the descriptor.
   Transfer(Parcel& parcel, Extent& extent, iovec& sector, std::uint64_t at);

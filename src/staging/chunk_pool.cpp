@@ -45,23 +45,37 @@ std::size_t StagingBudget::chunks_left() const {
 
 void ReturnChunk::operator()(Chunk* chunk) const { chunk->pool->release(chunk); }
 
-ChunkLease ChunkPool::try_acquire(Waiter& waiter, std::optional<std::uint64_t> queue) {
+ChunkLease ChunkPool::try_acquire(Waiter& waiter, Priority priority,
+                                  std::optional<std::uint64_t> queue) {
+  const auto level = static_cast<std::size_t>(priority);
   std::unique_lock lock(mutex_);
-  std::size_t* const held = queue ? &held_[*queue] : nullptr;
-  const std::size_t left = free_.size() + (can_grow_ ? budget_.chunks_left() : 0);
-  const bool has_share = held != nullptr && *held > 0 && *held >= left;
-  if (!has_share && free_.empty() && can_grow_ && !growing_ && budget_.take_slab(slabs_.empty())) {
+  std::size_t* const share = queue ? &shares_[{*queue, priority}] : nullptr;
+  const bool kept = is_kept_from(level, share != nullptr ? *share : 0);
+  if (!kept && free_.empty() && can_grow_ && !growing_ && budget_.take_slab(slabs_.empty()))
     grow(lock);
-  }
-  if (has_share || free_.empty()) {
+  if (kept || free_.empty()) {
+    starving_[level] = held_[level] == 0;
     waiters_.add(waiter);
     return nullptr;
   }
   ChunkLease chunk(free_.back());
   free_.pop_back();
-  chunk->held = held;
-  if (held != nullptr) ++*held;
+  chunk->priority = priority;
+  chunk->share = share;
+  if (share != nullptr) ++*share;
+  ++held_[level];
+  starving_[level] = false;
   return chunk;
+}
+
+/// Normal work leaves a sixteenth of the pool, and low an eighth. But each may always have one
+/// chunk, and the others leave it one.
+bool ChunkPool::is_kept_from(std::size_t level, std::size_t share) const {
+  if (held_[level] == 0) return false;
+  const std::size_t left = free_.size() + (can_grow_ ? budget_.chunks_left() : 0);
+  const std::size_t all = left + held_[0] + held_[1] + held_[2];
+  const auto starving = static_cast<std::size_t>(std::ranges::count(starving_, true));
+  return left <= std::max({all * level / 16, starving, share});
 }
 
 void ChunkPool::clear() {
@@ -108,8 +122,9 @@ ChunkPool::Slab ChunkPool::make_slab() {
 
 void ChunkPool::release(Chunk* chunk) {
   const std::lock_guard lock(mutex_);
-  if (chunk->held != nullptr) --*chunk->held;
   free_.push_back(chunk);
+  if (chunk->share != nullptr) --*chunk->share;
+  --held_[static_cast<std::size_t>(chunk->priority)];
   waiters_.poke_all();
 }
 

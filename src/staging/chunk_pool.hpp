@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <functional>
@@ -30,7 +31,7 @@ class StagingBudget {
   /// those, which by default is enough for eight more pools.
   bool take_slab(bool first);
   void return_slab();
-  /// How many more chunks the pools may make between them.
+  /// How many more chunks the pools can make.
   std::size_t chunks_left() const;
 
  private:
@@ -47,8 +48,10 @@ struct Chunk {
   ChunkPool* pool;
   std::byte* data;
   std::unique_ptr<Copier> copier;
-  /// While it is out: the count of the storage queue that has it, if one does.
-  std::size_t* held = nullptr;
+  /// Of the work that has it.
+  Priority priority = Priority::normal;
+  /// The count of the storage queue that has it, if one does.
+  std::size_t* share = nullptr;
 };
 
 struct ReturnChunk {
@@ -66,12 +69,12 @@ class ChunkPool {
   ChunkPool(Device& device, StagingBudget& budget, SlabListener on_new_slab)
       : device_(device), budget_(budget), on_new_slab_(std::move(on_new_slab)) {}
 
-  /// Null if every chunk is in use; `waiter` is then poked when one returns. Throws only
-  /// if the pool cannot get its first slab.
+  /// Null if every chunk is in use or kept for more urgent work; `waiter` is then poked when one
+  /// returns. Throws only if the pool cannot get its first slab.
   ///
-  /// A storage `queue` also waits while it has as many chunks as are left. So however many lanes
-  /// feed them, devices that stall leave some to the others.
-  ChunkLease try_acquire(Waiter& waiter, std::optional<std::uint64_t> queue);
+  /// A storage `queue` also waits while it has as many chunks of that priority as are left. So
+  /// however many lanes feed them, devices that stall leave some to the others.
+  ChunkLease try_acquire(Waiter& waiter, Priority priority, std::optional<std::uint64_t> queue);
 
   /// Frees all memory. No chunk may be out.
   void clear();
@@ -85,6 +88,7 @@ class ChunkPool {
     std::vector<Chunk> chunks;
   };
 
+  bool is_kept_from(std::size_t level, std::size_t share) const;
   void grow(std::unique_lock<std::mutex>& lock);
   Slab make_slab();
   void release(Chunk* chunk);
@@ -98,8 +102,11 @@ class ChunkPool {
   std::vector<Slab> slabs_;
   /// A stack, because the chunk that was used last is the likeliest to be in a CPU's cache.
   std::vector<Chunk*> free_;
-  /// The chunks that each storage queue has.
-  std::map<std::uint64_t, std::size_t> held_;
+  /// For each priority: the chunks that it has, and whether it waits with none.
+  std::array<std::size_t, 3> held_{};
+  std::array<bool, 3> starving_{};
+  /// The chunks that each storage queue has at each priority.
+  std::map<std::pair<std::uint64_t, Priority>, std::size_t> shares_;
   bool growing_ = false;
   bool can_grow_ = true;
 };

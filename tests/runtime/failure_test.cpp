@@ -39,7 +39,7 @@ TEST(Failure, SurvivesWithItsErrnoAndNameWhileAnotherSliceStalls) {
 TEST(Failure, SparesTheOtherRequestsAndWaitThrowsTheFirst) {
   const Workbench bench;
   const SpacedPages pages(bench.segment, Op::read, 100);
-  bench.faults->fail(EPERM, {pages.requests[10].offset, 1});
+  bench.faults->fail(EACCES, {pages.requests[10].offset, 1});
   bench.faults->fail(EIO, {pages.requests[90].offset, 1});
   bench.faults->hold({pages.requests[10].offset, 1});
   const Batch batch = bench.engine.submit(pages.requests);
@@ -55,7 +55,7 @@ TEST(Failure, SparesTheOtherRequestsAndWaitThrowsTheFirst) {
 }
 
 TEST(Failure, NoProgressIsAnErrorAndNotAnEndlessLoop) {
-  const Workbench bench;
+  const Workbench bench(kMiB, {.routes = {{.transports = {"faulty"}}}});
   const Buffer memory(kPage);
   for (const int system_errno : {0, EAGAIN}) {
     bench.faults->fail(system_errno);

@@ -224,7 +224,7 @@ TEST(Schedule, ManyThreadsShareOneEngine) {
   constexpr std::uint64_t kShare = 128 * kKiB;
   const RandomFile file(kThreads * kShare);
   for (const auto& transport : builtin_transports()) {
-    if (transport->probe()) continue;
+    if (!transport->platform().empty() || transport->probe()) continue;
     const Engine engine({.transports = {std::string(transport->name())}});
     const Segment shared = engine.open(file.path, Mode::read_write, {.cache = Cache::bypass});
     std::vector<std::jthread> threads;

@@ -79,7 +79,7 @@ TEST_F(Descriptors, AMistakeGetsItsLineAndCause) {
       {"{\"stripe\": 4096, " + with(R"({"segment": "b", "length": 8192})").substr(1),
        "line 3: b has the length 8192; striped members all have the same"},
       {"{\"buffers\": [],\n\"stripe\": 4096}", "line 2: \"stripe\" does not go with"},
-      {std::string(5 * kMiB, ' '), "a descriptor has at most 4 MiB"},
+      {std::string(5 * kMiB, ' '), "may have at most 4 MiB"},
   };
   for (const auto& each : cases) {
     EXPECT_THAT([&] { read(each.first); }, Fails(Code::invalid_argument, each.second));

@@ -68,6 +68,15 @@ class FaultyTransport final : public Transport {
   std::optional<Obstacle> probe() const override;
   std::optional<std::string> declines(const SegmentFacts& segment) const override;
   std::unique_ptr<Channel> open_channel(const ChannelOptions& options) override;
+  void forget(const SegmentFacts& segment) noexcept override { inner_->forget(segment); }
+  bool registers_memory() const override { return inner_->registers_memory(); }
+  std::string_view platform() const override { return inner_->platform(); }
+  DirectPath examine(const SegmentFacts& segment, int device, bool thorough) override {
+    return inner_->examine(segment, device, thorough);
+  }
+  std::shared_ptr<void> register_memory(std::span<std::byte> memory) override {
+    return inner_->register_memory(memory);
+  }
 
  private:
   std::shared_ptr<Transport> inner_;

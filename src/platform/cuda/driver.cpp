@@ -3,21 +3,13 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
-#include <atomic>
-#include <cstdlib>
 #include <mutex>
 #include <optional>
-#include <thread>
 
-#include "base/clock.hpp"
-#include "base/fork.hpp"
 #include "headrace/error.hpp"
 
 namespace headrace::detail {
 namespace {
-
-std::atomic<bool> exiting = false;
-std::atomic<int> calls_in_progress = 0;
 
 template <class Function>
 bool find(void* library, const char* name, Function& function) {
@@ -38,19 +30,6 @@ std::optional<CudaDriver> load_driver() {
                         find(library, "cuStreamGetCtx", driver.stream_get_context) &&
                         find(library, "cuStreamWriteValue32_v2", driver.stream_write_value);
   return complete ? std::optional(driver) : std::nullopt;
-}
-
-/// Exit handlers run in reverse, so one that is added after CUDA has started runs before CUDA's.
-void hold_off_teardown() {
-  static const ProcessMark process;
-  std::atexit([] {
-    exiting = true;
-    // Not for ever: a call may be stuck behind a kernel that never ends.
-    const Clock::time_point until = time_after(std::chrono::seconds(2));
-    while (calls_in_progress > 0 && !process.forked() && Clock::now() < until) {
-      std::this_thread::yield();
-    }
-  });
 }
 
 }  // namespace
@@ -81,25 +60,21 @@ CudaContext::CudaContext(int device) {
                                       static_cast<int>(status)));
   }
   static std::once_flag once;
-  std::call_once(once, hold_off_teardown);
+  std::call_once(once, ExitGuard::install);
 }
 
 CudaContext::Scope::Scope(const CudaContext& context) {
-  ++calls_in_progress;
-  if (!exiting && CudaDriver::get()->context_push(context.context_) == CUDA_SUCCESS) {
-    cudaThreadExchangeStreamCaptureMode(&capture_mode_);
-    return;
+  if (!guard_) throw Error(Code::canceled, "cuda: the process is exiting");
+  if (CudaDriver::get()->context_push(context.context_) != CUDA_SUCCESS) {
+    throw Error(Code::io, "cuda: the GPU's context cannot be used any more");
   }
-  --calls_in_progress;
-  throw exiting ? Error(Code::canceled, "cuda: the process is exiting")
-                : Error(Code::io, "cuda: the GPU's context cannot be used any more");
+  cudaThreadExchangeStreamCaptureMode(&capture_mode_);
 }
 
 CudaContext::Scope::~Scope() {
   cudaThreadExchangeStreamCaptureMode(&capture_mode_);
   CUcontext ours = nullptr;
   CudaDriver::get()->context_pop(&ours);
-  --calls_in_progress;
 }
 
 }  // namespace headrace::detail

@@ -6,6 +6,8 @@
 #include <exception>
 #include <string_view>
 
+#include "base/exit_guard.hpp"
+
 namespace headrace::detail {
 
 /// The few driver calls that the CUDA runtime lacks, or offers only at the price of starting CUDA
@@ -34,8 +36,7 @@ class CudaContext {
   /// the GPU's memory if the application has not retained it yet.
   explicit CudaContext(int device);
 
-  /// Makes the context current for a while, and leaves the thread as it found it. It also holds off
-  /// the teardown of CUDA at exit, under which a call from one of our threads would crash.
+  /// Makes the context current for a while, and leaves the thread as it found it.
   class Scope {
    public:
     /// Throws `canceled` once the process is exiting.
@@ -45,6 +46,7 @@ class CudaContext {
     ~Scope();
 
    private:
+    ExitGuard guard_;
     /// In any other mode, querying an event would spoil a graph that the application is capturing.
     cudaStreamCaptureMode capture_mode_ = cudaStreamCaptureModeRelaxed;
   };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "base/typed_json.hpp"
 #include "headrace/replacement.hpp"
 #include "headrace/volume.hpp"
 #include "segment/volume/members.hpp"
@@ -51,7 +52,7 @@ void measure(Descriptor& volume, const Members& members, const Action& action) {
 void refuse_data_as_destination(const Destination& destination, const Members& members,
                                 const Action& action) {
   if (!destination.existing) return;
-  if (static_cast<std::uint64_t>(destination.existing->st_size) > kMaxDescriptorBytes) {
+  if (static_cast<std::uint64_t>(destination.existing->st_size) > kMaxTypedBytes) {
     action.refuse(Code::has_data, "it is too large to be an old one; name the descriptor first");
   }
   const Location place{destination.existing->st_dev, destination.existing->st_ino};

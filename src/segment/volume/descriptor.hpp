@@ -10,7 +10,6 @@
 
 namespace headrace::detail {
 
-inline constexpr std::size_t kMaxDescriptorBytes = std::size_t{4} << 20;
 inline constexpr std::size_t kMaxMembers = 256;
 
 struct MemberEntry {

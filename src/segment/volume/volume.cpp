@@ -1,4 +1,3 @@
-#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <array>
@@ -7,7 +6,7 @@
 #include <future>
 
 #include "base/align.hpp"
-#include "headrace/size.hpp"
+#include "base/typed_json.hpp"
 #include "segment/layout.hpp"
 #include "segment/volume/members.hpp"
 
@@ -22,22 +21,12 @@ std::string host_name() {
 
 Descriptor read_descriptor(const Opening& opening) {
   const Action& action = opening.action;
-  const UniqueFd file = reopen(opening.locate().get(), O_RDONLY);
-  action.check(file.get());
-  const auto size = static_cast<std::size_t>(status_of(file.get(), action).st_size);
-  if (size > kMaxDescriptorBytes) {
-    action.refuse(Code::invalid_argument,
-                  fmt::format("it has {}, and a descriptor has at most {}", format_size(size),
-                              format_size(kMaxDescriptorBytes)));
-  }
-  std::string text(size, '\0');
-  const ssize_t got = TEMP_FAILURE_RETRY(::read(file.get(), text.data(), size));
-  action.check(got);
-  text.resize(got);
+  opening.locate();
   try {
-    return Descriptor::parse(text, opening.parsed.host.empty() ? host_name() : opening.parsed.host);
+    return Descriptor::parse(read_typed_file(opening.parsed.path),
+                             opening.parsed.host.empty() ? host_name() : opening.parsed.host);
   } catch (const Error& error) {
-    action.refuse(error.code(), error.what());
+    action.refuse(error.code(), error.what(), error.system_errno());
   }
 }
 
