@@ -1,8 +1,7 @@
-add_executable(bench_footprint footprint.cpp)
-target_link_libraries(bench_footprint PRIVATE headrace fmt::fmt)
-
-add_executable(bench_readv readv.cpp)
-target_link_libraries(bench_readv PRIVATE headrace fmt::fmt)
+foreach(name IN ITEMS footprint priorities readv requests)
+  add_executable(bench_${name} ${name}.cpp)
+  target_link_libraries(bench_${name} PRIVATE headrace fmt::fmt)
+endforeach()
 
 if(HEADRACE_HAS_CUDA)
   file(GLOB gpu_sources CONFIGURE_DEPENDS gpu/*.cpp)

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
+#include <array>
 #include <filesystem>
 #include <thread>
 
@@ -82,6 +83,34 @@ void race_device(const Engine& engine, const std::string& name, const Buffer& gp
   }
 }
 
+void race_routes(const Engine& engine, const std::string& name, const Buffer& gpu) {
+  write_pattern(engine.open(name, Mode::read_write));
+  const Segment by_default = engine.open(name);
+  const detail::UniqueFd fd(
+      ::open(SegmentName::parse(name).path.c_str(), O_RDONLY | O_DIRECT | O_CLOEXEC));
+  constexpr std::array kNames{"uring", "aio", "posix", "cufile"};
+  std::vector<Engine> engines;
+  std::vector<Segment> forced;
+  forced.reserve(kNames.size());
+  for (const char* transport : kNames) {
+    forced.push_back(engines.emplace_back(EngineOptions{.transports = {transport}}).open(name));
+  }
+  const Registration registration = engines.back().register_memory(gpu.data(), gpu.size());
+  for (const std::uint64_t length : {4 * kKiB, 64 * kKiB, kMiB, 8 * kMiB, 64 * kMiB}) {
+    const Workload work =
+        at_random(length, kDeviceBytes / (length == 4 * kKiB ? 16 : 2), kDeviceBytes);
+    read_and_verify(forced.back(), work, gpu);
+    std::vector<Rival> rivals;
+    for (const Segment& segment : forced) {
+      rivals.push_back({ours(kNames.at(rivals.size()), Op::read, segment, work, gpu), 0.9});
+    }
+    race("The default route, " + work.name, ours("", Op::read, by_default, work, gpu), rivals);
+    if (const std::optional<Runner> direct = cufile_read(fd.get(), work, gpu, true)) {
+      race("Forced cuFile, " + work.name, rivals.back().runner, {{*direct, 0.95}});
+    }
+  }
+}
+
 void report_footprint(const std::string& path, const Buffer& gpu) {
   const auto gpu_free = [] {
     std::size_t free = 0;
@@ -107,31 +136,36 @@ void report_footprint(const std::string& path, const Buffer& gpu) {
              (process_cpu_seconds() - cpu) * 1e6);
 }
 
-void run(const std::filesystem::path& folder, const char* device) {
+void run(const std::filesystem::path& folder, const char* device, std::string_view only) {
   const Buffer gpu(kFileBytes, "cuda");
   const Engine engine;
   const std::string path = folder / "headrace-bench.bin";
   write_pattern(engine.open(path, Mode::create, {.size = kFileBytes, .cache = Cache::use}));
   const std::shared_ptr<void> remover(nullptr, [&](void*) { ::unlink(path.c_str()); });
-  report_footprint(path, gpu);
-  race_page_cache(engine, path, gpu);
-  race_neighbours(engine, path, gpu);
-  if (device != nullptr) race_device(engine, device, gpu);
+  const auto wanted = [&](std::string_view part) {
+    return only.empty() || only.find(part) != std::string_view::npos;
+  };
+  if (wanted("footprint")) report_footprint(path, gpu);
+  if (wanted("cache")) race_page_cache(engine, path, gpu);
+  if (wanted("neighbours")) race_neighbours(engine, path, gpu);
+  if (device != nullptr && wanted("device")) race_device(engine, device, gpu);
+  if (device != nullptr && wanted("routes")) race_routes(engine, device, gpu);
 }
 
 }  // namespace
 }  // namespace headrace::bench
 
 int main(int argc, char** argv) {
-  if (argc != 2 && argc != 3) {
+  if (argc < 2 || argc > 4) {
     std::fputs(
-        "usage: bench_gpu FOLDER [block:///dev/SCRATCH]\n"
+        "usage: bench_gpu FOLDER [block:///dev/SCRATCH "
+        "[footprint,cache,neighbours,device,routes]]\n"
         "It makes a 4 GiB file in FOLDER, and overwrites all of the device, which needs 1 GiB.\n",
         stderr);
     return 2;
   }
   try {
-    headrace::bench::run(argv[1], argv[2]);
+    headrace::bench::run(argv[1], argv[2], argc == 4 ? argv[3] : "");
     return 0;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());

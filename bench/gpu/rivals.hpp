@@ -14,9 +14,11 @@ Runner pinned_copy(const Buffer& gpu);
 /// into pinned chunks and copy each chunk to the GPU whole, without scattering it.
 Runner bare_pipeline(int fd, const Workload& work, const Buffer& gpu);
 
-/// `cuFileRead` into a registered buffer, at its best thread count. Empty, with the reason printed,
-/// if cuFile is not installed or refuses the file.
-std::optional<Runner> cufile_read(int fd, const Workload& work, const Buffer& gpu);
+/// `cuFileRead` into a registered buffer, at its best thread count, or the batch API if that is
+/// allowed and faster. Empty, with the reason printed, if cuFile is not installed or refuses the
+/// file.
+std::optional<Runner> cufile_read(int fd, const Workload& work, const Buffer& gpu,
+                                  bool batches_too = false);
 
 /// Races a run of square matrix products while `load` runs again and again, against the same alone.
 void race_beside_product(const Runner& load, int side);
