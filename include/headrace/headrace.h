@@ -53,14 +53,25 @@ int hr_error_errno(void);
 typedef struct hr_engine hr_engine;
 typedef struct hr_registration hr_registration;
 
+/** What is zero or NULL comes from the environment, then from the settings file, and then from the
+ * defaults. docs/settings.md lists them. */
 typedef struct hr_engine_options {
-  /** The transports that may be used, best first. None means all of them. */
+  /** The transports that may be used, best first. */
   const char* const* transports;
   size_t transport_count;
-  /** The most memory to use for staging, at least 1 MiB. Zero means 256 MiB. */
+  /** The most memory to use for staging, at least 1 MiB. */
   uint64_t staging_bytes;
-  /** The most threads that copy to and from the page cache. Zero means one a CPU, up to 16. */
+  /** The most threads that copy to and from the page cache. */
   unsigned threads;
+  /** Rules that choose transports, as a JSON list. */
+  const char* routes;
+  /** "on" or "off". */
+  const char* metrics;
+  /** What is written to standard error: "off", "warning" or "info". */
+  const char* log;
+  /** The paths of a trace to write, for Perfetto, and of the settings file. */
+  const char* trace;
+  const char* config;
 } hr_engine_options;
 
 hr_code hr_engine_create(const hr_engine_options* options, hr_engine** engine);
@@ -122,6 +133,9 @@ typedef struct hr_route_choice {
   const char* transport;
   /** Empty for the transport that was chosen. */
   const char* passed_over_because;
+  /** For one such as cuFile: "direct", "compatibility", "refused" or "unprobed". Otherwise empty.
+   */
+  const char* mode;
 } hr_route_choice;
 
 /** What is known of a segment at the time of asking. No string is NULL. */
@@ -151,7 +165,7 @@ typedef struct hr_info {
   bool discard_zeroes;
   /** The bytes of a file that are in the page cache, or -1 if the kernel does not tell. */
   int64_t cached_bytes;
-  /** The transport that serves it, and the verdict on each one in order of preference. */
+  /** The transport that serves large requests with host memory, and the verdict on each one. */
   const char* transport;
   const hr_route_choice* route;
   size_t route_count;
@@ -294,6 +308,35 @@ void hr_batch_destroy(hr_batch* batch);
 
 /** Frees the handle at once. The batch goes on, so learn of its end through `hr_on_done`. */
 void hr_batch_detach(hr_batch* batch);
+
+/* ---- Seeing what happens ---- */
+
+/** The way that a request would take at the time of asking. No string is NULL. */
+typedef struct hr_explanation {
+  /** For a volume, the member that has the request's first byte. */
+  const char* segment;
+  /** "host", or a platform such as "cuda". */
+  const char* memory;
+  /** The rule that matched, for people to read. */
+  const char* rule;
+  const char* transport;
+  /** Whether it would go through a staging chunk; and why through the page cache, or "none". */
+  bool staged;
+  const char* buffering;
+  /** The verdict on each of the engine's transports. */
+  const hr_route_choice* route;
+  size_t route_count;
+} hr_explanation;
+
+/** Moves none of the request's data, and fails where `hr_submit` would, or if it is empty. */
+hr_code hr_explain(hr_engine* engine, const hr_request* request,
+                   const hr_explanation** explanation);
+void hr_explanation_destroy(const hr_explanation* explanation);
+
+/** The engine's counters and histograms so far. The text lasts until `hr_text_destroy`. */
+hr_code hr_metrics_json(hr_engine* engine, char** text);
+hr_code hr_metrics_prometheus(hr_engine* engine, char** text);
+void hr_text_destroy(char* text);
 
 /* ---- Memory ---- */
 

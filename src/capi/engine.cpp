@@ -11,6 +11,13 @@ hr_code hr_engine_create(const hr_engine_options* options, hr_engine** engine) {
     headrace::EngineOptions settings{.threads = given.threads};
     if (given.staging_bytes != 0) settings.staging_bytes = given.staging_bytes;
     settings.transports = call.strings(given.transports, given.transport_count, "transports");
+    for (const auto& [name, text] : {std::pair{"routes", given.routes},
+                                     {"metrics", given.metrics},
+                                     {"log", given.log},
+                                     {"trace", given.trace},
+                                     {"config", given.config}}) {
+      if (text != nullptr) settings.set(name, text);
+    }
     made = new hr_engine{headrace::Engine(settings)};
   });
 }

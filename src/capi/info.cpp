@@ -1,7 +1,7 @@
 #include <list>
 
 #include "capi/boundary.hpp"
-#include "capi/handles.hpp"
+#include "capi/conversions.hpp"
 
 using headrace::detail::Call;
 using headrace::detail::guarded;
@@ -31,9 +31,7 @@ class OwnedInfo : public hr_info {
     discard_zeroes = info_.discard_zeroes;
     cached_bytes = info_.cached_bytes ? static_cast<int64_t>(*info_.cached_bytes) : -1;
     transport = info_.transport.c_str();
-    for (const headrace::RouteChoice& choice : info_.route) {
-      route_.push_back({choice.transport.c_str(), choice.passed_over_because.c_str()});
-    }
+    route_ = headrace::detail::to_c(info_.route);
     route = route_.data();
     route_count = route_.size();
     stripe = info_.stripe;

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "capi/boundary.hpp"
-#include "capi/handles.hpp"
+#include "capi/conversions.hpp"
 
 using headrace::BatchOptions;
 using headrace::detail::Call;
@@ -48,14 +48,7 @@ std::vector<headrace::Request> from_c(const hr_request* given, size_t count, Cal
   std::vector<headrace::Request> requests;
   requests.reserve(count);
   for (const hr_request& request : call.array(given, count, "requests")) {
-    if (request.op != HR_READ && request.op != HR_WRITE) {
-      call.refuse(fmt::format("the op {} of request {} is neither HR_READ nor HR_WRITE", request.op,
-                              requests.size()));
-    }
-    requests.push_back({request.op == HR_READ ? headrace::Op::read : headrace::Op::write,
-                        request.checksum,
-                        request.segment != nullptr ? &request.segment->segment : nullptr,
-                        request.memory, request.length, request.offset});
+    requests.push_back(request_from_c(request, requests.size(), call));
   }
   return requests;
 }

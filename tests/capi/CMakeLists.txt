@@ -1,1 +1,1 @@
-headrace_add_tests(capi headrace::testing)
+headrace_add_tests(capi headrace::testing nlohmann_json::nlohmann_json)

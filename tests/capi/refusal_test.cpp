@@ -38,6 +38,8 @@ TEST_F(CApi, EveryNullArgumentIsRefusedAndNothingIsWritten) {
     hr_registration* registration;
     hr_segment* segment;
     const hr_info* info;
+    const hr_explanation* explanation;
+    char* text;
     hr_batch* batch;
     hr_buffer* buffer;
     void* data;
@@ -65,6 +67,9 @@ TEST_F(CApi, EveryNullArgumentIsRefusedAndNothingIsWritten) {
   expect_nulls_refused(hr_readv, segment_, memory, 1, &pieces, nullptr, &out.batch);
   expect_nulls_refused(hr_writev, segment_, memory, 1, &pieces, nullptr, &out.batch);
   expect_nulls_refused(hr_submit, engine_, &request, 1, nullptr, &out.batch);
+  expect_nulls_refused(hr_explain, engine_, &request, &out.explanation);
+  expect_nulls_refused(hr_metrics_json, engine_, &out.text);
+  expect_nulls_refused(hr_metrics_prometheus, engine_, &out.text);
   expect_nulls_refused(hr_wait, batch_);
   expect_nulls_refused(hr_wait_for, batch_, 0);
   expect_nulls_refused(hr_wait_stream, batch_, nullptr);
@@ -88,6 +93,8 @@ TEST_F(CApi, EveryNullArgumentIsRefusedAndNothingIsWritten) {
   hr_unregister(nullptr);
   hr_close(nullptr);
   hr_info_destroy(nullptr);
+  hr_explanation_destroy(nullptr);
+  hr_text_destroy(nullptr);
   hr_batch_destroy(nullptr);
   hr_batch_detach(nullptr);
   hr_buffer_destroy(nullptr);
@@ -123,14 +130,18 @@ TEST_F(CApi, ABadRequestIsNamedAndNoneOfItsBatchStarts) {
 
 TEST_F(CApi, BadOptionsAreNamed) {
   hr_engine* engine = nullptr;
-  const auto create = [&](const hr_engine_options& options) {
+  const auto create = [&](const char* const* transports, std::size_t count, std::uint64_t staging) {
+    hr_engine_options options{};
+    options.transports = transports;
+    options.transport_count = count;
+    options.staging_bytes = staging;
     return hr_engine_create(&options, &engine);
   };
   const std::array<const char*, 2> names = {"pigeon", nullptr};
-  EXPECT_TRUE(invalid(create({nullptr, 1, 0, 0}), "transports is NULL"));
-  EXPECT_TRUE(invalid(create({names.data(), 1, 0, 0}), "pigeon"));
-  EXPECT_TRUE(invalid(create({names.data(), 2, 0, 0}), "transports[1] is NULL"));
-  EXPECT_TRUE(invalid(create({nullptr, 0, 5, 0}), "staging"));
+  EXPECT_TRUE(invalid(create(nullptr, 1, 0), "transports is NULL"));
+  EXPECT_TRUE(invalid(create(names.data(), 1, 0), "pigeon"));
+  EXPECT_TRUE(invalid(create(names.data(), 2, 0), "transports[1] is NULL"));
+  EXPECT_TRUE(invalid(create(nullptr, 0, 5), "staging"));
 
   hr_segment* file = nullptr;
   const char* path = bench_.file.path.c_str();

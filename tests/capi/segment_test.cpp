@@ -10,7 +10,11 @@ namespace {
 
 TEST_F(CApi, AFileIsMadeWrittenResizedAndDescribedWithTheOptionsGiven) {
   const std::array transports = {"posix", "aio"};
-  const hr_engine_options options{transports.data(), transports.size(), 4 * kMiB, 2};
+  hr_engine_options options{};
+  options.transports = transports.data();
+  options.transport_count = transports.size();
+  options.staging_bytes = 4 * kMiB;
+  options.threads = 2;
   hr_engine* engine = nullptr;
   ASSERT_TRUE(ok(hr_engine_create(&options, &engine)));
   const std::string path = bench_.file.folder / "new.bin";

@@ -2,7 +2,7 @@
 if(NOT HEADRACE_SANITIZE)
   foreach(check IN ITEMS TheLibraryExportsThePublicApiAlone TheCommandCopiesAFile
                          FindPackageBuildsTheExamples PkgConfigBuildsTheExamples
-                         AVendorsTransportRunsTheConformanceSuite)
+                         AVendorsTransportConformsIsRoutedAndFailsOver)
     add_test(NAME Install.${check}
              COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${PROJECT_BINARY_DIR} ${check})
     # Each install rewrites the manifest in the build folder.
