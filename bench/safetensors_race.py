@@ -78,6 +78,17 @@ def judge(times: Times, rival: str, target: float, ours: str = "headrace") -> No
     print(f"  {ours} / {rival}: {ratio:.2f}, target {target}: {verdict}")
 
 
+def evict(path: str) -> None:
+    with open(path, "rb") as file:
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    with headrace.Engine() as engine:
+        cached = engine.open(path).info().cached_bytes
+    if cached is None:
+        print("    the kernel does not confirm that the file left the page cache")
+    elif cached > 0:
+        raise Failed(f"{cached} bytes of {path} stay in the page cache")
+
+
 @dataclass
 class Bench:
     device: str
@@ -86,9 +97,9 @@ class Bench:
     folder: str
     workers: dict[str, Worker]
 
-    def checkpoint(self, size: int) -> str:
+    def checkpoint(self, size: int, name: str = "model") -> str:
         """The reference library writes it, so its data is not aligned in our favour."""
-        path = f"{self.folder}/model-{size}.safetensors"
+        path = f"{self.folder}/{name}-{size}.safetensors"
         if not os.path.exists(path):
             self.workers["safetensors"].call(
                 time_save, contenders.save_reference, path, size, self.device
@@ -119,10 +130,6 @@ class Bench:
 
         return partial(run, best_of("disk", contenders.DISK_SETTINGS, run, tries=1))
 
-    def evict(self) -> None:
-        with open(self.checkpoint(self.size), "rb") as file:
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-
     def cached(self) -> None:
         """Load from the page cache"""
         times = self.race_loads(list(contenders.CACHED_LOADS), self.size)
@@ -140,13 +147,18 @@ class Bench:
 
     def cold(self) -> None:
         """Load from the disk"""
+        # A file of its own: pages that a peer still has mapped cannot be evicted.
+        path = self.checkpoint(self.size, "cold")
 
         def ours() -> float:
-            self.evict()
-            return self.load("headrace", self.size, contenders.load_headrace)
+            evict(path)
+            worker = self.workers["headrace"]
+            return float(
+                worker.call(time_load, contenders.load_headrace, path, self.size, self.device)
+            )
 
-        self.evict()
-        disk = self.disk(self.checkpoint(self.size), self.size, write=False)
+        evict(path)
+        disk = self.disk(path, self.size, write=False)
         judge(race({"headrace": ours, "disk": disk}, self.rounds, self.size), "disk", 0.95)
 
     def save(self) -> None:
