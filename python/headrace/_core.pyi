@@ -1,6 +1,6 @@
 import os
-from collections.abc import Callable, Generator, Iterable, Sequence
-from typing import Any, Final, Literal, SupportsIndex, TypeAlias, TypedDict
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from typing import Any, Final, Literal, SupportsIndex, TypeAlias, TypedDict, overload
 
 from typing_extensions import Self, Unpack
 
@@ -26,7 +26,16 @@ __version__: str
 
 class Engine:
     def __init__(
-        self, *, transports: Sequence[str] | None = None, staging: _Size = ..., threads: int = 0
+        self,
+        *,
+        transports: Iterable[str] | None = None,
+        routes: Sequence[Mapping[str, object]] | str | None = None,
+        staging: _Size | None = None,
+        threads: int | None = None,
+        metrics: bool | None = None,
+        log: Literal["off", "warning", "info"] | None = None,
+        trace: _Name | None = None,
+        config: _Name | None = None,
     ) -> None: ...
     def open(
         self,
@@ -41,6 +50,11 @@ class Engine:
     def submit(
         self, requests: Iterable[Read | Write], **options: Unpack[_BatchOptions]
     ) -> Batch: ...
+    def explain(self, request: Read | Write) -> Explanation: ...
+    @overload
+    def metrics(self, format: Literal["dict"] = "dict") -> dict[str, Any]: ...
+    @overload
+    def metrics(self, format: Literal["json", "prometheus"]) -> str: ...
     def register(self, buffer: _Buffer) -> None: ...
     def unregister(self, buffer: _Buffer) -> None: ...
     def close(self) -> None: ...
@@ -138,6 +152,16 @@ class SegmentInfo:
 class RouteChoice:
     transport: Final[str]
     passed_over_because: Final[str]
+    mode: Final[str]
+
+class Explanation:
+    segment: Final[str]
+    memory: Final[str]
+    rule: Final[str]
+    transport: Final[str]
+    staged: Final[bool]
+    buffering: Final[str]
+    route: Final[list[RouteChoice]]
 
 class Diagnosis:
     kind: Final[str]

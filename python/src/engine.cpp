@@ -1,13 +1,11 @@
 #include <fmt/core.h>
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
-#include <nanobind/stl/vector.h>
 
 #include <map>
 
 #include "arguments.hpp"
 #include "flight.hpp"
+#include "settings.hpp"
 
 namespace headrace::python {
 namespace {
@@ -28,16 +26,11 @@ struct EngineHandle {
   std::map<std::pair<std::byte*, std::uint64_t>, Registered> registered;
 };
 
-void construct(EngineHandle* self, const std::optional<std::vector<std::string>>& transports,
-               nb::handle staging, nb::handle threads) {
-  constexpr std::uint64_t kMaxThreads = 4096;
-  const std::uint64_t count = to_unsigned(threads, "threads");
-  if (count > kMaxThreads) {
-    throw Error(Code::invalid_argument, fmt::format("threads must be at most {}", kMaxThreads));
-  }
-  const EngineOptions options{.transports = transports.value_or(std::vector<std::string>()),
-                              .staging_bytes = to_size(staging, "staging"),
-                              .threads = static_cast<unsigned>(count)};
+void construct(EngineHandle* self, nb::handle transports, nb::handle routes, nb::handle staging,
+               nb::handle threads, nb::handle metrics, nb::handle log, nb::handle trace,
+               nb::handle config) {
+  const EngineOptions options =
+      to_engine_options({transports, routes, staging, threads, metrics, log, trace, config});
   const WithoutGil released;
   new (self) EngineHandle(options);
 }
@@ -60,10 +53,12 @@ Op op_of(nb::handle request) {
   if (nb::isinstance(request, imported_type("headrace._requests", "Write", write)))
     return Op::write;
   throw Error(Code::invalid_argument,
-              fmt::format("it must be a headrace.Read or Write, not {}", type_of(request)));
+              fmt::format("a request must be a headrace.Read or Write, not {}", type_of(request)));
 }
 
-Request load(Cargo& cargo, nb::handle request, const BatchOptions& options) {
+/// The buffer is taken for `use`, which need not be the request's own direction.
+Request load(Cargo& cargo, nb::handle request, const BatchOptions& options,
+             std::optional<Op> use = {}) {
   const Op op = op_of(request);
   SharedSegment segment = to_segment(request.attr("segment"));
   if (cargo.segments.empty() || cargo.segments.back() != segment) {
@@ -71,7 +66,7 @@ Request load(Cargo& cargo, nb::handle request, const BatchOptions& options) {
   }
   cargo.writes |= op == Op::write;
   const nb::object buffer = request.attr("buffer");
-  const Memory& memory = cargo.memories.emplace_back(buffer, op, options.stream);
+  const Memory& memory = cargo.memories.emplace_back(buffer, use.value_or(op), options.stream);
   return {.op = op,
           .checksum = truth_of(request.attr("checksum")),
           .segment = cargo.segments.back().get(),
@@ -94,6 +89,30 @@ nb::object submit(const EngineHandle& self, const nb::iterable& requests, nb::ha
   }
   return Flight::launch(std::move(cargo), options,
                         [&](const BatchOptions& all) { return self.engine->submit(list, all); });
+}
+
+Explanation explain(const EngineHandle& self, nb::handle request) {
+  Cargo cargo;
+  // Taking a buffer to fill it would tell autograd of a change.
+  const Request loaded = load(cargo, request, {}, Op::write);
+  const WithoutGil released;
+  return self.engine->explain(loaded);
+}
+
+nb::object read_metrics(const EngineHandle& self, std::string_view format) {
+  if (format != "dict" && format != "json" && format != "prometheus") {
+    throw Error(
+        Code::invalid_argument,
+        fmt::format("'{}' is no format for metrics: use 'dict', 'json' or 'prometheus'", format));
+  }
+  std::string text;
+  {
+    const WithoutGil released;
+    const Metrics metrics = self.engine->metrics();
+    text = format == "prometheus" ? metrics.prometheus() : metrics.json();
+  }
+  const nb::object result = nb::str(text.data(), text.size());
+  return format == "dict" ? nb::module_::import_("json").attr("loads")(result) : result;
 }
 
 void register_buffer(EngineHandle& self, nb::handle buffer) {
@@ -134,11 +153,17 @@ void bind_engine(nb::module_& module) {
   nb::class_<EngineHandle>(module, "Engine", nb::is_weak_referenceable(),
                            "Moves bytes between memory and segments. Threads may share it.\n\n"
                            "It cannot be used after a fork: make a new one in the child.")
-      .def("__init__", construct, nb::kw_only(), "transports"_a = nb::none(),
-           "staging"_a = 256 * kMiB, "threads"_a = 0,
-           "`transports` are those that may be used, best first. `staging` bounds the memory for\n"
-           "staging and bouncing. `threads` bounds those that copy; 0 is one for each CPU, up to "
-           "16.")
+      .def(
+          "__init__", construct, nb::kw_only(), "transports"_a = nb::none(),
+          "routes"_a = nb::none(), "staging"_a = nb::none(), "threads"_a = nb::none(),
+          "metrics"_a = nb::none(), "log"_a = nb::none(), "trace"_a = nb::none(),
+          "config"_a = nb::none(),
+          "A setting that is None comes from the environment, the settings file or its default.\n\n"
+          "`transports` are those that may be used, best first, and `routes` is a list of rules\n"
+          "such as {'max_size': '64KiB', 'transports': ['posix']}. `staging` bounds the memory\n"
+          "for staging, and `threads` those that copy. `metrics` turns the counters on or off.\n"
+          "`log` is 'off', 'warning' or 'info'. `trace` is a file to write for Perfetto, and\n"
+          "`config` the settings file.")
       .def("open", open, "name"_a.none(), "mode"_a = "r", nb::kw_only(), "size"_a = nb::none(),
            "overwrite"_a = false, "strict_alignment"_a = false, "cache"_a = "auto",
            "Opens a segment: a path, or a name such as 'block:///dev/nvme1n1'.\n\n"
@@ -154,6 +179,10 @@ void bind_engine(nb::module_& module) {
            "now fails. The transfer follows the work already on `stream`; by default, on the "
            "current\n"
            "stream of each GPU buffer. `checksum` takes the CRC32C of every request's data.")
+      .def("explain", explain, "request"_a,
+           "Says how a Read or Write would go, and why not another way. It moves no data.")
+      .def("metrics", read_metrics, "format"_a = "dict",
+           "The counters so far: a dict, or text if `format` is 'json' or 'prometheus'.")
       .def("register", register_buffer, "buffer"_a,
            "Spares direct I/O on this buffer the pinning of its pages for each request.\n\n"
            "Never required. The engine holds the buffer until `unregister` or `close`.")

@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
@@ -30,12 +31,18 @@ class Record {
     return *this;
   }
 
+  /// Gives `str` a text for people.
+  void text(std::string (*describe)(const T&)) {
+    type_.def("__str__", [describe](const T& record) { return to_text(describe(record)); });
+  }
+
  private:
   template <class Value>
   static nb::object convert(const Value& value) {
     return nb::cast(value, nb::rv_policy::copy);
   }
   static nb::object convert(const std::string& text) { return to_text(text); }
+  static nb::object convert(Buffering why) { return to_text(to_string(why)); }
   static nb::object convert(SegmentKind kind) { return to_text(to_string(kind)); }
   static nb::object convert(const std::vector<std::string>& texts) {
     nb::list list;
@@ -47,13 +54,40 @@ class Record {
   nb::list fields_;
 };
 
+std::string describe(const Explanation& way) {
+  std::string text = fmt::format("{}, {} memory: {}, {}, {}\n  rule: {}", way.segment, way.memory,
+                                 way.transport, way.staged ? "staged" : "not staged",
+                                 way.buffering == Buffering::none
+                                     ? "direct I/O"
+                                     : fmt::format("page cache ({})", to_string(way.buffering)),
+                                 way.rule);
+  for (const RouteChoice& choice : way.route) {
+    text += fmt::format("\n  {}{}: {}", choice.transport,
+                        choice.mode.empty() ? "" : " (" + choice.mode + ")",
+                        choice.passed_over_because.empty() ? "chosen" : choice.passed_over_because);
+  }
+  return text;
+}
+
 }  // namespace
 
 void bind_info(nb::module_& module) {
   Record<RouteChoice>(module, "RouteChoice", "Why a transport does or does not serve a segment.")
       .field("transport", &RouteChoice::transport, "The transport's name.")
       .field("passed_over_because", &RouteChoice::passed_over_because,
-             "Empty for the transport that was chosen.");
+             "Empty for the transport that was chosen.")
+      .field("mode", &RouteChoice::mode,
+             "How it reaches a GPU by itself, such as 'direct'; or empty.");
+
+  Record<Explanation>(module, "Explanation", "The way that a request would take. Print it.")
+      .field("segment", &Explanation::segment, "For a volume, the member with the first byte.")
+      .field("memory", &Explanation::memory, "'host', or a platform such as 'cuda'.")
+      .field("rule", &Explanation::rule, "The rule that matched.")
+      .field("transport", &Explanation::transport, "The transport that would serve it.")
+      .field("staged", &Explanation::staged, "Whether it would go through a staging chunk.")
+      .field("buffering", &Explanation::buffering, "Why it would use the page cache, or 'none'.")
+      .field("route", &Explanation::route, "The verdict on each transport.")
+      .text(describe);
 
   Record<SegmentInfo>(module, "SegmentInfo", "What was known of a segment at the time of asking.")
       .field("name", &SegmentInfo::name, "The name that it was opened by.")
