@@ -5,7 +5,7 @@ import pytest
 
 import headrace
 from headrace import Read, Write
-from support import SIZE, fails, random_bytes
+from support import SIZE, fails, random_bytes, run_script
 
 SMALL_ON_POSIX = [{"memory": "host", "max_size": "64KiB", "transports": ["posix"]}]
 
@@ -90,6 +90,16 @@ def test_explain_leaves_a_parameter_alone(torch, engine, disk):
     engine.explain(Read(disk, weight))
     loss.backward()
     assert weight.grad.tolist() == [2.0] * 4
+
+
+def test_diagnose_ends_beside_the_cufile_that_pytorch_loads(torch, tmp_path):
+    script = """
+        import os, torch, headrace
+        os.chdir(sys.argv[1])
+        print(*(each.name for each in headrace.diagnose()))
+    """
+    assert "cufile" in run_script(script, tmp_path).stdout.split()
+    assert not list(tmp_path.iterdir())
 
 
 def test_metrics_agree_in_all_three_forms(engine, tmp_path):

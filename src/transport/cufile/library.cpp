@@ -48,6 +48,10 @@ Library::Library() {
   // It is never unloaded: it leaves threads and exit handlers behind.
   void* library = ::dlopen("libcufile.so.0", RTLD_LAZY | RTLD_LOCAL);
   if (library == nullptr) throw Error(Code::unsupported, "NVIDIA's libcufile.so.0 was not found");
+  // PyTorch brings cuFile to machines with no GPU too, where starting it would spin for ever.
+  if (::dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL) == nullptr) {
+    throw Error(Code::unsupported, "the NVIDIA driver's libcuda.so.1 was not found");
+  }
   Status (*open_driver)() = nullptr;
   Status (*get_version)(int*) = nullptr;
   find(library, "cuFileDriverOpen", open_driver);
