@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <charconv>
 #include <csignal>
+#include <cstdlib>
 #include <functional>
 #include <span>
 
@@ -226,6 +227,8 @@ bool asks_for_json(std::span<const char* const> arguments) {
 int run(int argc, const char* const* argv) {
   // A limit on file size then gives an error that can be reported, not a core dump.
   std::signal(SIGXFSZ, SIG_IGN);
+  // cuFile would leave a log in the working folder. No other thread has started yet.
+  ::setenv("CUFILE_LOGFILE_PATH", "/dev/null", 0);  // NOLINT(concurrency-mt-unsafe)
   const bool json = asks_for_json({argv, argv + argc});
   try {
     print_report(parse(argc, argv)(), json);

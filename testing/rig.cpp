@@ -27,6 +27,7 @@ class Witness final : public Transport {
     return inner_->open_channel(options);
   }
   void forget(const SegmentFacts& segment) noexcept override { inner_->forget(segment); }
+  std::uint32_t alignment() const override { return inner_->alignment(); }
   bool registers_memory() const override { return inner_->registers_memory(); }
   std::string_view platform() const override { return inner_->platform(); }
   DirectPath examine(const SegmentFacts& segment, int device, bool thorough) override {

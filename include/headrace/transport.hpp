@@ -150,6 +150,10 @@ class Transport {
   /// Why it does not serve this segment. Empty if it does.
   virtual std::optional<std::string> declines(const SegmentFacts& segment) const = 0;
 
+  /// What the offset and lengths of its direct slices have to be multiples of, if the segment's own
+  /// alignment is not enough: a power of two, up to 64 KiB.
+  virtual std::uint32_t alignment() const { return 1; }
+
   /// Whether its channels use `add_memory`. If not, nobody waits to tell one that is blocked.
   virtual bool registers_memory() const { return true; }
 

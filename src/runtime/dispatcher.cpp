@@ -183,7 +183,7 @@ bool Dispatcher::acquire(Flight& flight) {
 /// Reads the sectors that are written in part into the chunk, where the new bytes then cover them.
 void Dispatcher::read_edges(Flight& flight) {
   Parcel& parcel = *flight.parcel;
-  const std::uint32_t unit = parcel.job().segment->facts().write_unit;
+  const std::uint32_t unit = parcel.step().leg->unit(Op::write);
   flight.make_room(2 * parcel.extents.size(), 2 * parcel.extents.size());
   for (Extent& extent : parcel.extents) {
     if (extent.error) continue;

@@ -17,6 +17,7 @@ Leg::Leg(Runtime& runtime, const StorageFacts& segment, std::uint8_t index)
       segment_(segment),
       transport_(*runtime.rules().transports()[index]),
       index_(index),
+      alignment_(transport_.alignment()),
       meter_(runtime.meters().get(segment.name, transport_.name())) {}
 
 std::optional<std::string> Leg::open() {

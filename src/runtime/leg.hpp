@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <mutex>
@@ -23,6 +24,10 @@ class Leg {
   Transport& transport() const { return transport_; }
   /// Among the engine's transports.
   std::uint8_t index() const { return index_; }
+  /// Direct I/O covers whole units of this many bytes.
+  std::uint32_t unit(Op op) const {
+    return std::max(alignment_, op == Op::read ? segment_.alignment : segment_.write_unit);
+  }
   /// Null if metrics are off.
   Meter* meter() const { return meter_.get(); }
 
@@ -59,6 +64,7 @@ class Leg {
   const StorageFacts& segment_;
   Transport& transport_;
   const std::uint8_t index_;
+  const std::uint32_t alignment_;
   const std::shared_ptr<Meter> meter_;
   std::atomic<DeviceLanes*> lanes_ = nullptr;
 

@@ -16,7 +16,7 @@ OpenSegment::OpenSegment(std::shared_ptr<Runtime> runtime, std::shared_ptr<Stora
       known_size_(storage_->size()) {
   const Layout* layout = storage_->layout();
   if (layout == nullptr) {
-    router_ = std::make_unique<Router>(*runtime_, facts_);
+    router_ = std::make_unique<Router>(*runtime_, facts_, known_size_);
     return;
   }
   layout_ = *layout;

@@ -91,6 +91,8 @@ class Planner {
     Extent extent;
     extent.offset = facts_.base + first.offset;
     const Run run = measure(first, limit_ - used_);
+    // A KV cache's page is one command to the copy engine, and two if it is split.
+    if (!job_.domain.is_host && run.clipped && 4 * used_ >= 3 * limit_) return false;
     const bool shaped = shape_buffered(extent, run) || shape_direct(extent, run);
     if (!shaped) return false;
 
@@ -124,7 +126,7 @@ class Planner {
       if (run.clipped) break;
       if (run.aligned_length == run.length &&
           is_aligned(address_of(next.memory), facts_.memory_alignment)) {
-        run.aligned_length += align_down(length, facts_.alignment);
+        run.aligned_length += align_down(length, parcel_->step().leg->unit(Op::read));
       }
       run.length += length;
       run.clipped = length < next.length;
@@ -161,7 +163,7 @@ class Planner {
 
   /// False if there is no room for it.
   bool shape_direct(Extent& extent, const Run& run) const {
-    const std::uint64_t unit = job_.op == Op::read ? facts_.alignment : facts_.write_unit;
+    const std::uint64_t unit = parcel_->step().leg->unit(job_.op);
     const std::uint64_t head = extent.offset & (unit - 1);
     const std::uint64_t start = std::min(align_up(used_, facts_.memory_alignment), io_limit_);
     const std::uint64_t room = align_down(io_limit_ - start, unit);

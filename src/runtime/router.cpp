@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/align.hpp"
 #include "runtime/runtime.hpp"
 
 namespace headrace::detail {
@@ -22,8 +23,8 @@ const Step* Route::after(const Step& failed) const {
   return nullptr;
 }
 
-Router::Router(Runtime& runtime, const StorageFacts& segment)
-    : runtime_(runtime), segment_(segment) {
+Router::Router(Runtime& runtime, const StorageFacts& segment, std::uint64_t size)
+    : runtime_(runtime), segment_(segment), size_(size) {
   while (legs_.size() < runtime.rules().transports().size()) {
     legs_.push_back(
         std::make_unique<Leg>(runtime, segment, static_cast<std::uint8_t>(legs_.size())));
@@ -100,6 +101,13 @@ Route Router::make_route(const Domain& domain, const Band& band) {
 }
 
 std::optional<std::string> Router::refusal(Leg& leg, const Domain& domain, bool named) {
+  // Padding would reach into bytes that are somebody else's. A file's last page is written
+  // buffered.
+  if (const std::uint32_t unit = leg.unit(Op::write);
+      segment_.kind == SegmentKind::block && !is_aligned(segment_.base | size_, unit)) {
+    return fmt::format("it works in units of {} bytes, and the range begins or ends within one",
+                       unit);
+  }
   if (reaches(leg, domain)) {
     const DirectPath path = leg.examine(domain.number, named);
     if (path.mode == DirectMode::refused) return path.detail;

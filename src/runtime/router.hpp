@@ -44,7 +44,7 @@ struct Route {
 class Router {
  public:
   /// Throws `unsupported`, with each transport's reason, if none serves host memory.
-  Router(Runtime& runtime, const StorageFacts& segment);
+  Router(Runtime& runtime, const StorageFacts& segment, std::uint64_t size);
 
   /// Throws likewise. An accelerator's routes are worked out when they are first needed, so that
   /// opening a segment never starts a vendor's runtime.
@@ -65,6 +65,8 @@ class Router {
 
   Runtime& runtime_;
   const StorageFacts& segment_;
+  /// When it was opened.
+  const std::uint64_t size_;
   std::vector<std::unique_ptr<Leg>> legs_;
   std::vector<Route> host_routes_;
 

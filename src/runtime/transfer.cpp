@@ -50,7 +50,8 @@ bool Transfer::resume_short() {
     if (!extent_->error) extent_->error = parcel_->batch().stop_reason();
     return false;
   }
-  const std::uint64_t moved = result > 0 ? align_down(result, direct ? segment->alignment : 1) : 0;
+  const std::uint64_t moved =
+      result > 0 ? align_down(result, direct ? parcel_->step().leg->unit(Op::read) : 1) : 0;
   fruitless_tries_ = moved > 0 ? 0 : fruitless_tries_ + 1;
   if (!passing || fruitless_tries_ > kMaxFruitlessTries) {
     fail();

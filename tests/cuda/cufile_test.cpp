@@ -1,5 +1,7 @@
 // Against the real library. It takes files only where udev has a record of their file system.
 
+#include <fcntl.h>
+
 #include "cuda/gpu_test.hpp"
 #include "support/loop_device.hpp"
 #include "support/media.hpp"
@@ -57,10 +59,21 @@ TEST_P(Cufile, ALoopDeviceIsInCompatibilityModeAndSoIsStagedByDefault) {
   const Segment disk = engine.open(disk_->name());
   const Explanation way = engine.explain(Read(disk, gpu_.data(), kSize, 0));
   EXPECT_EQ(way.route.back().mode, "compatibility");
+  EXPECT_THAT(way.route.back().passed_over_because, ::testing::HasSubstr("compatibility mode"));
   EXPECT_TRUE(way.staged);
   EXPECT_NE(disk.read(gpu_.data(), kSize, 0).result(0).transport, "cufile");
   EXPECT_TRUE(on_gpu() == stored_);
-  EXPECT_FALSE(std::filesystem::exists("cufile.log"));
+}
+
+TEST_P(Cufile, ItsStatisticsShowTheWayThatAReadWentAlsoAfterReopening) {
+  for (int round = 0; round < 2; ++round) {
+    const auto transport = builtin_transport("cufile");
+    const detail::UniqueFd fd(::open(disk_->path().c_str(), O_RDONLY | O_DIRECT | O_CLOEXEC));
+    const SegmentFacts facts{.name = "", .kind = SegmentKind::block, .direct_fd = fd.get()};
+    EXPECT_THAT(transport->examine(facts, 0, true).detail,
+                ::testing::HasSubstr("a read went through host memory"));
+    transport->forget(facts);
+  }
 }
 
 TEST_P(Cufile, ARefusedFileTakesTheNextTransport) {

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "routing/fake_vendor.hpp"
+#include "support/loop_device.hpp"
 #include "support/media.hpp"
 #include "support/workbench.hpp"
 #include "transport/cufile/path_probe.hpp"
@@ -34,7 +35,7 @@ INSTANTIATE_TEST_SUITE_P(
     FakeVendor, TransferConformance,
     ::testing::Values(on_fake("partly_cached",
                               test::file_medium(Cache::automatic, test::FileState::partly_cached)),
-                      on_fake("range_4096", test::device_medium(4096, test::Part::range))),
+                      on_fake("partition_512", test::device_medium(512, test::Part::partition))),
     SubjectName());
 INSTANTIATE_TEST_SUITE_P(FakeVendor, ChannelConformance,
                          ::testing::Values(on_fake("bypass", test::file_medium(Cache::bypass))),
@@ -134,6 +135,17 @@ TEST_F(DirectStorage, ARefusedFileTakesAnotherRouteOrSaysWhyThereIsNone) {
   EXPECT_EQ(verdict().mode, "refused");
   EXPECT_EQ(verdict().passed_over_because, "no such file system");
   EXPECT_THAT([&] { open({"fakeds"}); }, Fails(Code::unsupported, "fakeds: no such file system"));
+}
+
+TEST_F(DirectStorage, ARangeThatItsPaddingWouldLeaveTakesAnotherRoute) {
+  if (const auto why = LoopDevice::unavailable()) GTEST_SKIP() << *why;
+  const LoopDevice disk;
+  open({"fakeds", "posix"});
+  EXPECT_EQ(engine->open(disk.name() + "?offset=4k&size=8k").info().transport, "fakeds");
+  for (const char* range : {"?offset=512&size=8k", "?size=8704"}) {
+    EXPECT_THAT(engine->open(disk.name() + range).info().route.at(0).passed_over_because,
+                HasSubstr("units of 4096 bytes"));
+  }
 }
 
 TEST_F(DirectStorage, AFailureInPlaceIsStagedThroughTheNextTransport) {

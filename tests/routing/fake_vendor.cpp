@@ -1,5 +1,6 @@
 #include "routing/fake_vendor.hpp"
 
+#include <fcntl.h>
 #include <gtest/gtest.h>
 #include <unistd.h>
 
@@ -45,7 +46,11 @@ FakeMemory FakeVendor::allocate(std::size_t size) {
 }
 
 detail::VendorLimits FakeVendor::limits() const {
-  return {.threads = 3, .call_bytes = 256 * kKiB, .entry_bytes = 16 * kKiB, .batch_entries = 4};
+  return {.threads = 3,
+          .call_bytes = 256 * kKiB,
+          .entry_bytes = 16 * kKiB,
+          .batch_entries = 4,
+          .alignment = 4 * kKiB};
 }
 
 std::optional<std::string> FakeVendor::rules_out_direct() const {
@@ -101,6 +106,9 @@ void FakeVendor::carry_out(Operation& operation) {
     }
   }
   const int fd = *static_cast<int*>(operation.file);
+  if ((::fcntl(fd, F_GETFL) & O_DIRECT) != 0) {
+    EXPECT_EQ((operation.offset | operation.length) % limits().alignment, 0);
+  }
   const auto offset = static_cast<off_t>(operation.offset);
   const ssize_t moved = fails                      ? -1
                         : operation.op == Op::read ? ::pread(fd, memory, operation.length, offset)

@@ -69,6 +69,7 @@ class FaultyTransport final : public Transport {
   std::optional<std::string> declines(const SegmentFacts& segment) const override;
   std::unique_ptr<Channel> open_channel(const ChannelOptions& options) override;
   void forget(const SegmentFacts& segment) noexcept override { inner_->forget(segment); }
+  std::uint32_t alignment() const override { return inner_->alignment(); }
   bool registers_memory() const override { return inner_->registers_memory(); }
   std::string_view platform() const override { return inner_->platform(); }
   DirectPath examine(const SegmentFacts& segment, int device, bool thorough) override {

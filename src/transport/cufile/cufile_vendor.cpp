@@ -16,8 +16,14 @@ namespace {
 using namespace cufile;
 
 /// The fastest in compatibility mode, where more threads or longer batches only contend.
-constexpr VendorLimits kLimits{
-    .threads = 8, .call_bytes = kMiB, .entry_bytes = 16 * kKiB, .batch_entries = 4};
+///
+/// It sends what is not whole pages through the page cache, even from a direct descriptor. On a
+/// device such a write would linger there, and such a read could be stale.
+constexpr VendorLimits kLimits{.threads = 8,
+                               .call_bytes = kMiB,
+                               .entry_bytes = 16 * kKiB,
+                               .batch_entries = 4,
+                               .alignment = 4 * kKiB};
 
 /// The process has 64 bounce buffers, and a batch that needs more than are left hangs for good.
 /// Some are left to the application.

@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
-#include <cstdlib>
 #include <map>
 #include <mutex>
 
@@ -22,23 +21,16 @@ void find(void* library, const char* name, Function*& function, bool required = 
   }
 }
 
-/// By default it leaves a cufile.log in the working folder.
-void silence(void* library) {
-  constexpr int kLogPath = 1;
-  Status (*set_text)(int, const char*) = nullptr;
-  find(library, "cuFileSetParameterString", set_text, false);
-  if (set_text != nullptr && ::secure_getenv("CUFILE_LOGFILE_PATH") == nullptr)
-    set_text(kLogPath, "/dev/null");
-}
+/// So that one engine's opening cannot cross another's closing.
+std::mutex opening;
 
 }  // namespace
 
 std::shared_ptr<Library> Library::open() {
   static const ProcessMark process;
   if (process.forked()) throw Error(Code::unsupported, "cuFile does not work after a fork");
-  static std::mutex mutex;
   static std::weak_ptr<Library> shared;
-  const std::lock_guard lock(mutex);
+  const std::lock_guard lock(opening);
   std::shared_ptr<Library> library = shared.lock();
   if (!library) shared = library = std::make_shared<Library>();
   return library;
@@ -72,20 +64,33 @@ Library::Library() {
   find(library, "cuFileGetStatsL3", get_stats, false);
   find(library, "cuFileGetStatsLevel", get_stats_level, get_stats != nullptr);
   find(library, "cuFileSetStatsLevel", set_stats_level, get_stats != nullptr);
+  Status (*start_stats)() = nullptr;
   find(library, "cuFileStatsStart", start_stats, get_stats != nullptr);
-  find(library, "cuFileStatsStop", stop_stats, get_stats != nullptr);
 
-  silence(library);
   const ExitGuard guard;
   const int code = guard ? open_driver().code : -1;
   if (code != 0)
     throw Error(Code::unsupported, fmt::format("cuFile does not start: {}", describe_error(code)));
   get_version(&version);
+  // Starting or stopping the statistics beside I/O crashes it, but changing their level does not.
+  // So they are started now, and turned down until a probe needs them.
+  int level = -1;
+  if (get_stats != nullptr && get_stats_level(&level).code == 0 && level == 0) {
+    set_stats_level(kStatsForEachGpu);
+    started_stats_ = start_stats().code == 0;
+    set_stats_level(0);
+  }
   ExitGuard::install();
 }
 
 Library::~Library() {
-  if (const ExitGuard guard; guard) close_driver_();
+  const ExitGuard guard;
+  if (!guard) return;
+  const std::lock_guard lock(opening);
+  // At level 0 it would not free the statistics.
+  if (started_stats_) set_stats_level(kStatsForEachGpu);
+  close_driver_();
+  if (started_stats_) set_stats_level(0);
 }
 
 const char* describe_error(int code) {

@@ -56,6 +56,9 @@ struct Properties {
 
 static_assert(sizeof(Descriptor) == 24 && sizeof(Entry) == 64 && sizeof(Event) == 24);
 
+/// The level of statistics that tells which way reads go.
+inline constexpr int kStatsForEachGpu = 3;
+
 /// The library, with its driver open. All of the process's engines share one.
 class Library {
  public:
@@ -86,12 +89,11 @@ class Library {
   /// Null before 1.15.
   Status (*get_stats_level)(int*);
   Status (*set_stats_level)(int);
-  Status (*start_stats)();
-  Status (*stop_stats)();
   Status (*get_stats)(void*);
 
  private:
   Status (*close_driver_)();
+  bool started_stats_ = false;
 };
 
 /// What an error code means. The text lives as long as the process.

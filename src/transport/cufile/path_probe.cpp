@@ -18,13 +18,11 @@ class Counting {
  public:
   explicit Counting(const Library& library) : library_(library) {
     if (library.get_stats == nullptr || library.get_stats_level(&level_).code != 0) return;
-    changed_ = level_ != kLevel && library.set_stats_level(kLevel).code == 0;
-    if (changed_ && level_ == 0) library.start_stats();
+    changed_ = level_ != kStatsForEachGpu && library.set_stats_level(kStatsForEachGpu).code == 0;
   }
   Counting(const Counting&) = delete;
   Counting& operator=(const Counting&) = delete;
   ~Counting() {
-    if (changed_ && level_ == 0) library_.stop_stats();
     if (changed_) library_.set_stats_level(level_);
   }
 
@@ -35,8 +33,6 @@ class Counting {
   }
 
  private:
-  static constexpr int kLevel = 3;
-
   const Library& library_;
   int level_ = 0;
   bool changed_ = false;

@@ -13,6 +13,8 @@ class DirectStorageTransport final : public Transport,
 
   std::string_view name() const override { return vendor_->name(); }
   std::string_view platform() const override { return vendor_->platform(); }
+  std::uint32_t alignment() const override { return vendor_->limits().alignment; }
+  bool registers_memory() const override { return false; }
   std::optional<Obstacle> probe() const override { return vendor_->start(); }
   std::string describe() const override { return vendor_->describe(); }
 

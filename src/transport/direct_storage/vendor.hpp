@@ -54,6 +54,8 @@ struct VendorLimits {
   std::size_t call_bytes;
   std::size_t entry_bytes;
   std::size_t batch_entries;
+  /// As `Transport::alignment`.
+  std::uint32_t alignment;
 };
 
 /// Any thread may call it. All methods from `describe` on need `start` to have succeeded.
