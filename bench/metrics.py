@@ -18,7 +18,7 @@ CLOCK_INSTRUCTIONS = 50
 
 def instructions(command: list[str], settings: dict[str, str], folder: Path) -> int:
     record = folder / "callgrind.out"
-    tool = ["valgrind", "-q", "--tool=callgrind", "--compress-strings=no"]
+    tool = ["valgrind", "--log-file=/dev/null", "--tool=callgrind", "--compress-strings=no"]
     subprocess.run(
         [*tool, f"--callgrind-out-file={record}", *command], env=os.environ | settings, check=True
     )
@@ -46,11 +46,12 @@ def main() -> None:
                     for metrics in ("off", "on"):
                         # Valgrind runs one thread at a time, and would let io_uring block it.
                         settings = {"HEADRACE_METRICS": metrics, "HEADRACE_TRANSPORTS": "aio,posix"}
+                        # How often a waiter polls varies, and only ever adds.
                         few, many = (
-                            instructions([*command, str(count)], settings, folder)
-                            for count in (rounds, 2 * rounds)
+                            min(instructions([*command, str(count)], settings, folder) for _ in range(3))
+                            for count in (rounds, 4 * rounds)
                         )
-                        each[metrics] = (many - few) / (rounds * batch)
+                        each[metrics] = (many - few) / (3 * rounds * batch)
                     extra = each["on"] / each["off"] - 1
                     print(
                         f"{'cached' if cache == 'auto' else 'direct'}, {batch:4} in a batch:"

@@ -103,7 +103,7 @@ struct Job {
       if (span.length == 0) continue;
       if (share != nullptr) {
         at.skip = share->place(span.offset) - entry.offset;
-        span.length = std::min(span.length, share->run - span.offset % share->run);
+        span.length = std::min(span.length, share->left_in_run(span.offset));
       }
       return {span, entry.memory + at.skip};
     }

@@ -57,7 +57,7 @@ class Pace {
  private:
   static constexpr std::chrono::milliseconds kSampleTime{5};
   static constexpr std::uint64_t kSampleParcels = 8;
-  static constexpr std::chrono::milliseconds kQueueTime{5};
+  static constexpr std::chrono::milliseconds kQueueTime{20};
   static constexpr std::chrono::microseconds kYieldingQueueTime{200};
   static constexpr std::uint64_t kMinBytes = 8 * kMiB;
   static constexpr std::uint64_t kMaxBytes = 64 * kMiB;

@@ -91,8 +91,6 @@ class Planner {
     Extent extent;
     extent.offset = facts_.base + first.offset;
     const Run run = measure(first, limit_ - used_);
-    // A KV cache's page is one command to the copy engine, and two if it is split.
-    if (!job_.domain.is_host && run.clipped && 4 * used_ >= 3 * limit_) return false;
     const bool shaped = shape_buffered(extent, run) || shape_direct(extent, run);
     if (!shaped) return false;
 

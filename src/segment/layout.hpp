@@ -19,12 +19,18 @@ struct Share {
   /// How many of the member's bytes lie before this offset in the volume.
   std::uint64_t before(std::uint64_t offset) const {
     const std::uint64_t past = offset - std::min(offset, first);
+    if (run == length) return std::min(length, past);
     return std::min(length, past / period * run + std::min(past % period, run));
   }
 
   /// Where in the volume the byte at this offset in the member lies.
   std::uint64_t place(std::uint64_t offset) const {
-    return first + offset / run * period + offset % run;
+    return first + (offset < run ? offset : offset / run * period + offset % run);
+  }
+
+  /// The bytes from this offset in the member to the end of their run.
+  std::uint64_t left_in_run(std::uint64_t offset) const {
+    return run - (offset < run ? offset : offset % run);
   }
 };
 
@@ -36,8 +42,9 @@ class Layout {
   Layout(std::span<const std::uint64_t> lengths, std::uint64_t stripe) : stripe_(stripe) {
     for (const std::uint64_t length : lengths) {
       shares_.push_back(
-          stripe == 0 ? Share{size_, length, length, length}
-                      : Share{shares_.size() * stripe, stripe, lengths.size() * stripe, length});
+          stripe == 0 || lengths.size() == 1
+              ? Share{size_, length, length, length}
+              : Share{shares_.size() * stripe, stripe, lengths.size() * stripe, length});
       size_ += length;
     }
   }
@@ -51,6 +58,7 @@ class Layout {
   template <class Visit>
   void visit_members(std::uint64_t offset, std::uint64_t length, const Visit& visit) const {
     if (length == 0) return;
+    if (shares_.size() == 1) return visit(0);
     const std::uint64_t first = run_at(offset);
     const std::uint64_t runs = run_at(offset + length - 1) - first + 1;
     for (std::uint64_t i = 0; i < std::min<std::uint64_t>(runs, shares_.size()); ++i) {

@@ -58,8 +58,8 @@ TEST_P(GpuMemory, ScatteredPiecesOfAnyAlignmentArriveAndTouchNothingElse) {
 TEST_P(GpuMemory, EvenlySpacedPiecesArriveAndTouchNothingElse) {
   const Engine engine;
   const Segment file = open(engine);
-  for (const std::uint64_t length : {4 * kKiB, 18 * kKiB, 5 * kKiB + 1}) {
-    constexpr std::uint64_t kLayers = 100;
+  for (const std::uint64_t length : {4 * kKiB, 18 * kKiB, 32 * kKiB + 1}) {
+    constexpr std::uint64_t kLayers = 61;
     std::vector<std::uint64_t> offsets;
     std::vector<std::uint64_t> places;
     for (const std::uint64_t slot : {5, 0, 3, 6, 1}) {

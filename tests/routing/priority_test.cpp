@@ -29,7 +29,7 @@ Pace settled(double bytes_per_ns, std::chrono::nanoseconds latency, bool yieldin
 
 TEST(Pace, AWindowFollowsBandwidthAndLatency) {
   EXPECT_EQ(settled(14, 80us, false).limit(), 64 * kMiB);
-  EXPECT_NEAR(static_cast<double>(settled(4, 500us, false).limit()), 20e6, 1e5);
+  EXPECT_NEAR(static_cast<double>(settled(1, 500us, false).limit()), 20e6, 1e5);
   EXPECT_EQ(settled(0.1, 5ms, false).limit(), 8 * kMiB);
   EXPECT_NEAR(static_cast<double>(settled(0.25, 50ms, false).limit()), 50e6, 1e5);
 }

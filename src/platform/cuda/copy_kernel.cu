@@ -78,7 +78,28 @@ __global__ void __launch_bounds__(kWarpsPerBlock* kWarpSize) copy_tiles(const Ti
   }
 }
 
+constexpr unsigned kProbeThreads = 1024;
+
+__global__ void __launch_bounds__(kProbeThreads) probe() {
+  constexpr long long kCycles = 3000;
+  for (const long long start = clock64(); clock64() - start < kCycles;) {
+  }
+}
+
 }  // namespace
+
+cudaError_t load_probe(unsigned& blocks) {
+  int grid = 0;
+  int threads = 0;
+  const cudaError_t status = cudaOccupancyMaxPotentialBlockSize(&grid, &threads, probe);
+  blocks = std::max(static_cast<unsigned>(grid * threads) / kProbeThreads, 1U);
+  return status;
+}
+
+cudaError_t launch_probe(unsigned blocks, cudaStream_t stream) {
+  return cudaLaunchKernel(reinterpret_cast<const void*>(probe), blocks, kProbeThreads, nullptr, 0,
+                          stream);
+}
 
 cudaError_t launch_tile_copy(const TileCopy& copy, cudaStream_t stream) {
   const unsigned blocks = std::min((copy.count + kWarpsPerBlock - 1) / kWarpsPerBlock, kMaxBlocks);

@@ -31,4 +31,9 @@ cudaError_t launch_tile_copy(const TileCopy& copy, cudaStream_t stream);
 /// wait there for every kernel that is running.
 cudaError_t load_tile_copy();
 
+/// A kernel that only holds the GPU's cores for a moment. Loading it gives the blocks that fill
+/// them.
+cudaError_t load_probe(unsigned& blocks);
+cudaError_t launch_probe(unsigned blocks, cudaStream_t stream);
+
 }  // namespace headrace::detail

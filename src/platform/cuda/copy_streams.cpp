@@ -21,6 +21,10 @@ constexpr std::size_t kMinLandingBytes = 256 * kKiB;
 /// The least that is worth a command of its own to the copy engine.
 constexpr std::size_t kMinCommandBytes = 256 * kKiB;
 
+/// The copy engine pauses between rows, so with 4 KiB it reaches two thirds of the link. Below
+/// this, the kernel is faster while the GPU has cores to spare.
+constexpr std::size_t kFullRateRowBytes = 32 * kKiB;
+
 constexpr std::chrono::milliseconds kQueryInterval(10);
 
 }  // namespace
@@ -90,6 +94,10 @@ class CopyStreams::ChunkCopier final : public Copier {
     const std::size_t extent = pieces.back().chunk_offset + pieces.back().length;
     const std::vector<Rows> groups =
         as_rows(pieces, std::max<std::size_t>(extent / kMinCommandBytes, 1));
+    const auto is_slow = [](const Rows& rows) {
+      return rows.count > 1 && rows.first.length < kFullRateRowBytes;
+    };
+    if (std::ranges::any_of(groups, is_slow) && !streams_.crowding_.crowded()) return false;
     for (const Rows& rows : groups) {
       const cudaError_t status = dma(op, rows, stream);
       // One command cannot span two allocations, though they may be neighbours.

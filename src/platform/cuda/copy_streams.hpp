@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "headrace/platform.hpp"
+#include "platform/cuda/crowding.hpp"
 #include "platform/cuda/handles.hpp"
 
 namespace headrace::detail {
@@ -37,6 +38,7 @@ class CopyStreams {
   Line& next_line(Op op) { return lines_[static_cast<std::size_t>(op)][turn_++ % kLines]; }
 
   CudaContext context_;
+  Crowding crowding_{context_};
   std::shared_ptr<std::byte> landing_memory_;
   std::array<std::array<Line, kLines>, 2> lines_;
   std::atomic<std::size_t> turn_ = 0;
