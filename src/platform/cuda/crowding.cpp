@@ -9,8 +9,8 @@ namespace headrace::detail {
 namespace {
 
 constexpr std::chrono::microseconds kInterval(1000);
-/// Several times what a probe takes on an idle GPU whose link is full.
-constexpr std::chrono::microseconds kPatience(100);
+/// On an idle GPU whose link is full, about one probe in a hundred takes longer.
+constexpr std::chrono::microseconds kPatience(25);
 /// Of the last eight. One may be chance, and under load some slip in between two kernels.
 constexpr int kWaitsIfCrowded = 2;
 
