@@ -103,7 +103,9 @@ class Race:
     def run(self, case: Case, transport: str, choices: list[list[str]], target: float) -> None:
         best = fastest(choices, lambda each: self.fio(case, each))
         batch = fastest(batch_sizes(case.depth), lambda each: self.ours(case, transport, each))
-        pairs = [(self.ours(case, transport, batch), self.fio(case, best)) for _ in range(self.pairs)]
+        pairs = [
+            (self.ours(case, transport, batch), self.fio(case, best)) for _ in range(self.pairs)
+        ]
         ratios = [ours.bytes_per_second / fio.bytes_per_second for ours, fio in pairs]
         speed = statistics.median(ratios)
         cpu = statistics.median(ours.cpu_per_byte / fio.cpu_per_byte for ours, fio in pairs)
@@ -120,7 +122,12 @@ class Race:
 
 def direct_choices(engine: str, depth: int) -> list[list[str]]:
     return [
-        [f"--ioengine={engine}", *FIO_TUNING[engine], f"--iodepth_batch_submit={batch}", f"--iodepth_batch_complete_max={batch}"]
+        [
+            f"--ioengine={engine}",
+            *FIO_TUNING[engine],
+            f"--iodepth_batch_submit={batch}",
+            f"--iodepth_batch_complete_max={batch}",
+        ]
         for batch in batch_sizes(depth)
     ]
 

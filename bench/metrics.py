@@ -48,7 +48,10 @@ def main() -> None:
                         settings = {"HEADRACE_METRICS": metrics, "HEADRACE_TRANSPORTS": "aio,posix"}
                         # How often a waiter polls varies, and only ever adds.
                         few, many = (
-                            min(instructions([*command, str(count)], settings, folder) for _ in range(3))
+                            min(
+                                instructions([*command, str(count)], settings, folder)
+                                for _ in range(3)
+                            )
                             for count in (rounds, 4 * rounds)
                         )
                         each[metrics] = (many - few) / (3 * rounds * batch)

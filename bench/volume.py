@@ -29,10 +29,12 @@ def throttled(devices: Sequence[Path]) -> Iterator[Path]:
     group.mkdir()
     try:
         for device in devices:
-            number = "{}:{}".format(os.major(device.stat().st_rdev), os.minor(device.stat().st_rdev))
+            number = f"{os.major(device.stat().st_rdev)}:{os.minor(device.stat().st_rdev)}"
             for op in ("read", "write"):
                 if version1.exists():
-                    (group / f"blkio.throttle.{op}_bps_device").write_text(f"{number} {MEMBER_RATE}")
+                    (group / f"blkio.throttle.{op}_bps_device").write_text(
+                        f"{number} {MEMBER_RATE}"
+                    )
                 else:
                     (group / "io.max").write_text(f"{number} {op[0]}bps={MEMBER_RATE}")
         yield group

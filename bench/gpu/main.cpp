@@ -101,6 +101,7 @@ void race_routes(const Engine& engine, const std::string& name, const Buffer& gp
         at_random(length, kDeviceBytes / (length == 4 * kKiB ? 16 : 2), kDeviceBytes);
     read_and_verify(forced.back(), work, gpu);
     std::vector<Rival> rivals;
+    rivals.reserve(forced.size());
     for (const Segment& segment : forced) {
       rivals.push_back({ours(kNames.at(rivals.size()), Op::read, segment, work, gpu), 0.9});
     }

@@ -30,6 +30,7 @@ void in_parallel(unsigned threads, const std::function<void(unsigned)>& body) {
 
 Runner fastest(const std::vector<Runner>& settings) {
   std::vector<double> rates;
+  rates.reserve(settings.size());
   for (const Runner& each : settings) rates.push_back(std::max(each.run(), each.run()));
   return settings.at(std::max_element(rates.begin(), rates.end()) - rates.begin());
 }

@@ -92,8 +92,8 @@ Ruling Rules::match(SegmentKind segment, std::string_view memory, const Band& ba
   std::erase_if(order, [&](std::uint8_t index) {
     return !platform(index).empty() && !(large && platform(index) == memory);
   });
-  std::ranges::stable_partition(order,
-                                [&](std::uint8_t index) { return !platform(index).empty(); });
+  std::stable_partition(order.begin(), order.end(),
+                        [&](std::uint8_t index) { return !platform(index).empty(); });
   if (memory == "host") return {"the default rule for host memory", order};
   return {fmt::format("the default rule for {} memory, {} {}", memory, large ? "from" : "under",
                       format_size(kMinDirectBytes)),
@@ -124,7 +124,8 @@ void Rules::require_one_that_works() const {
   // Those that cost least to try come first: the last ones, and then those that start a vendor's
   // runtime.
   Transports order(transports_.rbegin(), transports_.rend());
-  std::ranges::stable_partition(order, [](const auto& each) { return each->platform().empty(); });
+  std::stable_partition(order.begin(), order.end(),
+                        [](const auto& each) { return each->platform().empty(); });
   std::string reasons;
   for (const auto& transport : order) {
     const std::optional<Obstacle> obstacle = transport->probe();

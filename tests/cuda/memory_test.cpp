@@ -119,6 +119,7 @@ TEST_P(GpuMemory, ManagedPinnedAndPooledMemoryWorkInOneBatch) {
   ASSERT_EQ(cudaMallocHost(&buffers[1], kMiB), cudaSuccess);
   ASSERT_EQ(cudaMallocAsync(&buffers[2], kMiB, nullptr), cudaSuccess);
   std::vector<Request> requests;
+  requests.reserve(buffers.size());
   for (void* buffer : buffers) requests.push_back(Read(file, buffer, kMiB, requests.size() * kMiB));
   engine.submit(requests).wait();
   for (std::size_t i = 0; i < buffers.size(); ++i) {
