@@ -36,9 +36,9 @@ DirectPath Leg::examine(int device, bool thorough) {
   return path_;
 }
 
-std::string_view Leg::mode() const {
+DirectPath Leg::path() const {
   const std::lock_guard lock(examining_);
-  return transport_.platform().empty() ? "" : to_string(path_.mode);
+  return path_;
 }
 
 void Leg::rest(const std::string& why) {

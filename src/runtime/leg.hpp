@@ -38,8 +38,8 @@ class Leg {
 
   /// Asks the transport, unless it has given a verdict already.
   DirectPath examine(int device, bool thorough);
-  /// The verdict so far, or nothing.
-  std::string_view mode() const;
+  /// The verdict so far.
+  DirectPath path() const;
 
   /// Whether it is open and not resting. After a rest it is simply used again.
   bool ready() {

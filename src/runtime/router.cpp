@@ -52,15 +52,16 @@ std::vector<RouteChoice> Router::verdicts(const Route& route) const {
   const Leg& chosen = *route.pick().leg;
   const std::string preferred = fmt::format("{} is preferred", chosen.transport().name());
   std::vector<RouteChoice> verdicts;
-  const auto add = [&](const Leg& leg, std::string why_not) {
-    verdicts.push_back(
-        {std::string(leg.transport().name()), std::move(why_not), std::string(leg.mode())});
-  };
+  verdicts.reserve(legs_.size());
   for (const auto& leg : legs_) {
-    const std::string& refusal = route.refusals[leg->index()];
-    add(*leg, leg.get() == &chosen ? ""
-              : !refusal.empty()   ? refusal
-                                   : leg->resting().value_or(preferred));
+    const DirectPath path = leg->path();
+    // A probe since the route was made may have found out more.
+    std::string why_not =
+        path.mode == DirectMode::refused ? path.detail : route.refusals[leg->index()];
+    if (why_not.empty()) why_not = leg->resting().value_or(preferred);
+    verdicts.push_back(
+        {std::string(leg->transport().name()), leg.get() == &chosen ? "" : why_not,
+         std::string(leg->transport().platform().empty() ? "" : to_string(path.mode))});
   }
   return verdicts;
 }

@@ -14,11 +14,9 @@ namespace {
 constexpr std::uint64_t kMaxExpressBytes = kMiB;
 constexpr std::uint64_t kMaxInlineCopyBytes = 256 * kKiB;
 
-/// Starts the clock of a job for metrics, unless it is running.
+/// Starts the clock of a job for metrics, unless it is running, and says how to count its time.
 void start_timing(Job& job, Timing timing) {
-  if (job.first_choice.meter() == nullptr ||
-      job.timing.load(std::memory_order_relaxed) != Timing::none)
-    return;
+  if (job.first_choice.meter() == nullptr) return;
   if (job.batch.submitted == Clock::time_point()) job.batch.submitted = Clock::now();
   job.timing.store(timing, std::memory_order_release);
 }
@@ -45,12 +43,12 @@ void start_small_job(const JobRef& job) {
       }
     } else if (cut.parcel->instant && job->bytes <= kMaxInlineCopyBytes) {
       Meter* meter = job->first_choice.meter();
-      if (meter != nullptr && (*meter)[job->op].wants_sample()) start_timing(*job, Timing::sample);
+      if (meter != nullptr && (*meter)[job->op].wants_sample() && job->timing == Timing::none)
+        start_timing(*job, Timing::sample);
       job->domain.workers.run_here(std::move(cut.parcel));
       continue;
     }
     start_timing(*job, Timing::queued);
-    if (job->first_choice.meter() != nullptr) job->timing = Timing::queued;
     return hand_over(std::move(cut.parcel), more);
   }
 }

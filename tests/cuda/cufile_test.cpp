@@ -5,6 +5,7 @@
 #include "cuda/gpu_test.hpp"
 #include "support/loop_device.hpp"
 #include "support/media.hpp"
+#include "support/volume.hpp"
 #include "support/workbench.hpp"
 
 namespace headrace::testing {
@@ -26,6 +27,8 @@ INSTANTIATE_TEST_SUITE_P(
                       on_cufile("bypass", file_medium(Cache::bypass)),
                       on_cufile("partly_cached",
                                 file_medium(Cache::automatic, test::FileState::partly_cached)),
+                      on_cufile("striped", test::volume_medium(16 * kKiB)),
+                      on_cufile("joined", test::volume_medium(0)),
                       on_cufile("host", device_medium(512, Part::partition), "host")),
     SubjectName());
 INSTANTIATE_TEST_SUITE_P(Cufile, ChannelConformance,

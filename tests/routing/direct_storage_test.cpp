@@ -5,6 +5,7 @@
 #include "routing/fake_vendor.hpp"
 #include "support/loop_device.hpp"
 #include "support/media.hpp"
+#include "support/volume.hpp"
 #include "support/workbench.hpp"
 #include "transport/cufile/path_probe.hpp"
 #include "transport/direct_storage/direct_storage_transport.hpp"
@@ -35,6 +36,7 @@ INSTANTIATE_TEST_SUITE_P(
     FakeVendor, TransferConformance,
     ::testing::Values(on_fake("partly_cached",
                               test::file_medium(Cache::automatic, test::FileState::partly_cached)),
+                      on_fake("joined", test::volume_medium(0)),
                       on_fake("partition_512", test::device_medium(512, test::Part::partition))),
     SubjectName());
 INSTANTIATE_TEST_SUITE_P(FakeVendor, ChannelConformance,
