@@ -30,4 +30,7 @@ inline void count_job(Tally& tally, const Job& job) {
 /// Adds the requests of a parcel that has ended.
 void trace_parcel(Trace& trace, const Parcel& parcel);
 
+/// Adds those of a stopped job that were never cut into one.
+void trace_unsent(Trace& trace, const Job& job, Cursor rest);
+
 }  // namespace headrace::detail

@@ -102,6 +102,7 @@ void BatchState::abandon(Job& job) {
     rest = std::exchange(job.cursor, Cursor{job.count});
   }
   if (rest.left == 0) return;
+  if (number != 0) trace_unsent(*runtime_->trace(), job, rest);
   std::unique_lock lock(mutex_);
   for (; rest.position < job.count; ++rest.position, rest.skip = 0) {
     const std::uint32_t request = job.request(rest.position);

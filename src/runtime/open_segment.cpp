@@ -68,7 +68,7 @@ SegmentInfo OpenSegment::info() {
   info.alignment = facts_.alignment;
   info.memory_alignment = facts_.memory_alignment;
   info.direct_io = facts_.direct_fd >= 0;
-  const Route& route = router().host_route(runtime_->rules().bands().back());
+  const Route& route = router().main_route();
   info.transport = route.pick().leg->transport().name();
   info.route = router().verdicts(route);
   if (layout_) {

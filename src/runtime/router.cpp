@@ -33,6 +33,7 @@ Router::Router(Runtime& runtime, const StorageFacts& segment, std::uint64_t size
     for (const Band& band : runtime.rules().bands()) {
       host_routes_.push_back(make_route(runtime.domains().host(), band));
     }
+    main_route();
   } catch (...) {
     close();
     throw;
@@ -40,7 +41,19 @@ Router::Router(Runtime& runtime, const StorageFacts& segment, std::uint64_t size
 }
 
 const Route& Router::route(const Domain& domain, const Band& band) {
-  if (domain.is_host) return host_route(band);
+  const Route& found = domain.is_host ? host_routes_[band.index] : accelerator_route(domain, band);
+  if (found.steps.empty()) throw Error(Code::unsupported, found.why_none);
+  return found;
+}
+
+const Route& Router::main_route() const {
+  for (auto route = host_routes_.rbegin(); route != host_routes_.rend(); ++route) {
+    if (!route->steps.empty()) return *route;
+  }
+  throw Error(Code::unsupported, host_routes_.back().why_none);
+}
+
+const Route& Router::accelerator_route(const Domain& domain, const Band& band) {
   const std::pair key(&domain, band.index);
   const std::lock_guard lock(mutex_);
   const auto known = accelerator_routes_.find(key);
@@ -78,7 +91,7 @@ void Router::close() {
 
 Route Router::make_route(const Domain& domain, const Band& band) {
   const Ruling ruling = runtime_.rules().match(segment_.kind, domain.name(), band);
-  Route route{{}, ruling.rule, {legs_.size(), ruling.rule + " leaves it out"}};
+  Route route{{}, "", ruling.rule, {legs_.size(), ruling.rule + " leaves it out"}};
   std::string reasons;
   for (const std::uint8_t index : ruling.order) {
     Leg& leg = *legs_[index];
@@ -93,7 +106,9 @@ Route Router::make_route(const Domain& domain, const Band& band) {
     }
   }
   if (route.steps.empty()) {
-    throw Error(Code::unsupported, segment_.name + ": no allowed transport can serve it" + reasons);
+    route.why_none = fmt::format("{}: no allowed transport can serve it, by {}{}", segment_.name,
+                                 route.rule, reasons);
+    return route;
   }
   runtime_.log().write(LogLevel::info, "{}: {} serves {} memory from {} bytes on, by {}{}",
                        segment_.name, route.steps[0].leg->transport().name(), domain.name(),

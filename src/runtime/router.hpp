@@ -23,7 +23,9 @@ struct Step {
 
 /// The transports for one kind of request on one segment, best first. The first is open.
 struct Route {
+  /// Empty if no transport serves them; `why_none` then gives each one's reason.
   std::vector<Step> steps;
+  std::string why_none;
   std::string rule;
   /// For each of the engine's transports: why it is not a step. Empty if it is one.
   std::vector<std::string> refusals;
@@ -43,13 +45,15 @@ struct Route {
 /// One segment's routes. Any thread may call it.
 class Router {
  public:
-  /// Throws `unsupported`, with each transport's reason, if none serves host memory.
+  /// Throws `unsupported`, with each transport's reason, if none serves any request in host memory.
   Router(Runtime& runtime, const StorageFacts& segment, std::uint64_t size);
 
-  /// Throws likewise. An accelerator's routes are worked out when they are first needed, so that
-  /// opening a segment never starts a vendor's runtime.
+  /// Throws likewise if none serves this band. An accelerator's routes are worked out when they are
+  /// first needed, so that opening a segment never starts a vendor's runtime.
   const Route& route(const Domain& domain, const Band& band);
-  const Route& host_route(const Band& band) const { return host_routes_[band.index]; }
+
+  /// That of the largest requests in host memory that are served at all.
+  const Route& main_route() const;
 
   /// The verdict on each of the engine's transports now.
   std::vector<RouteChoice> verdicts(const Route& route) const;
@@ -60,6 +64,7 @@ class Router {
   void close();
 
  private:
+  const Route& accelerator_route(const Domain& domain, const Band& band);
   Route make_route(const Domain& domain, const Band& band);
   std::optional<std::string> refusal(Leg& leg, const Domain& domain, bool named);
 

@@ -21,6 +21,9 @@ constexpr std::uint64_t kAnySize = std::numeric_limits<std::uint64_t>::max();
 /// moves a thousand of them with one copy.
 constexpr std::uint64_t kMinDirectBytes = kMiB;
 
+constexpr std::string_view kListed =
+    "the transports setting (an argument, HEADRACE_TRANSPORTS or the settings file): ";
+
 std::uint8_t index_of(const Transports& transports, std::string_view name,
                       std::string_view context = "") {
   std::vector<std::string_view> names;
@@ -45,7 +48,7 @@ Transports allowed_transports(const EngineOptions& options) {
 
   Transports allowed;
   for (const std::string& name : options.transports) {
-    const auto& transport = known[index_of(known, name)];
+    const auto& transport = known[index_of(known, name, kListed)];
     if (std::ranges::count(allowed, transport) == 0) allowed.push_back(transport);
   }
   return allowed;

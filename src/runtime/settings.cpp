@@ -10,6 +10,7 @@
 #include "base/threads.hpp"
 #include "base/typed_json.hpp"
 #include "headrace/size.hpp"
+#include "staging/chunk_pool.hpp"
 
 namespace headrace {
 namespace {
@@ -59,6 +60,15 @@ void read_routes(EngineOptions& options, const TypedValue& value) {
   for (const TypedValue& rule : value.as_list()) options.routes.push_back(read_rule(rule));
 }
 
+void read_staging(EngineOptions& options, const TypedValue& value) {
+  options.staging_bytes = value.as_size();
+  try {
+    const detail::StagingBudget checked(*options.staging_bytes);
+  } catch (const Error& error) {
+    value.refuse(error.what());
+  }
+}
+
 void read_threads(EngineOptions& options, const TypedValue& value) {
   const std::uint64_t count = value.as_size();
   if (count > kMaxThreads) value.refuse(fmt::format("threads must be at most {}", kMaxThreads));
@@ -75,8 +85,7 @@ constexpr std::array<Setting, 8> kSettings{{
     {"transports", "HEADRACE_TRANSPORTS",
      [](EngineOptions& to, const TypedValue& value) { to.transports = read_names(value); }},
     {"routes", "HEADRACE_ROUTES", read_routes},
-    {"staging", "HEADRACE_STAGING",
-     [](EngineOptions& to, const TypedValue& value) { to.staging_bytes = value.as_size(); }},
+    {"staging", "HEADRACE_STAGING", read_staging},
     {"threads", "HEADRACE_THREADS", read_threads},
     {"metrics", "HEADRACE_METRICS",
      [](EngineOptions& to, const TypedValue& value) {

@@ -78,7 +78,7 @@ void Transfer::fail() {
                                        parcel_->op() == Op::read ? "read" : "write",
                                        extent_->length, extent_->offset - base);
   extent_->transport_at_fault =
-      extent_->path != Path::copy && (own_fault != nullptr || may_be_the_transports(result));
+      !parcel_->copies_only && (own_fault != nullptr || may_be_the_transports(result));
   const std::optional<Error> loss =
       segment->kind == SegmentKind::block ? find_loss(fd(), extent_->io_end(), what) : std::nullopt;
   if (loss) {

@@ -13,12 +13,13 @@ constexpr std::chrono::milliseconds kPause(1);
 
 bool Window::has_room(Priority priority) const {
   // An urgent request need not wait until lesser ones have made room in the device or in the pool.
-  const unsigned halves = priority == Priority::high ? 3 : 2;
+  // Nor may a flood of them keep out a priority that has nothing in flight.
+  const std::uint64_t due = due_bytes_[static_cast<std::size_t>(priority)];
+  const unsigned halves = priority == Priority::high || due == 0 ? 3 : 2;
   if (slices_ >= kSlices || 2 * bytes_ >= halves * pace_.limit() ||
       2 * chunks_ >= halves * chunk_limit_) {
     return false;
   }
-  const std::uint64_t due = due_bytes_[static_cast<std::size_t>(priority)];
   return due == 0 || (due < pace_.yielding_limit() && !probing_) || !urgency_.must_yield(priority);
 }
 

@@ -37,7 +37,7 @@ class FakeVendor final : public detail::Vendor {
   std::string_view name() const override { return "fakeds"; }
   std::string_view platform() const override { return "fake"; }
   detail::VendorLimits limits() const override;
-  std::counting_semaphore<>& slots() override { return slots_; }
+  detail::Slots& slots() override { return slots_; }
   std::optional<std::string> rules_out_direct() const override;
   std::optional<Obstacle> start() override;
   std::string describe() override { return "a fake"; }
@@ -54,7 +54,7 @@ class FakeVendor final : public detail::Vendor {
 
   void carry_out(detail::Operation& operation);
 
-  std::counting_semaphore<> slots_{kSlots};
+  detail::Slots slots_{kSlots};
   std::atomic<std::ptrdiff_t> in_flight_ = 0;
   std::mutex mutex_;
   std::vector<FakeMemory> memories_;

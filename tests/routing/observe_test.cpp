@@ -160,6 +160,18 @@ TEST(Trace, ShowsEachRequestsStages) {
                                                          {"outcome", "ok"}}));
 }
 
+TEST(Trace, ShowsRequestsThatWereNeverSent) {
+  const TempDir folder;
+  const Workbench bench(kMiB, {.trace = folder / "trace.json"});
+  const SpacedPages pages(bench.segment, Op::read, 100);
+  EXPECT_EQ(count_outcomes(bench.engine.submit(pages.requests, {.deadline = 0s}), "timed_out"),
+            100);
+  bench.engine.close();
+  const json events = json::parse(std::ifstream(folder / "trace.json"));
+  EXPECT_EQ(stages_in(events).size(), 100);
+  EXPECT_EQ(events.at(1)["args"]["outcome"], "timed_out");
+}
+
 TEST(Trace, EnginesThatShareANameGetAFileEachAndOnlyATraceIsReplaced) {
   const TempDir folder;
   for (int run = 0; run < 2; ++run) {

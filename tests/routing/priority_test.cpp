@@ -78,20 +78,26 @@ TEST(Priorities, BulkWritesKeepTheDevicesQueueShortOnlyBesideUrgentReads) {
 }
 
 TEST(Priorities, LowWorkEndsUnderAnEndlessFloodOfHigh) {
-  const Workbench bench(8 * kMiB);
-  const SpacedPages low(bench.segment, Op::read, 512);
-  std::vector<SpacedPages> floods;
-  floods.reserve(16);
-  std::vector<Batch> in_flight(16);
-  for (Batch& batch : in_flight)
-    batch = bench.engine.submit(floods.emplace_back(bench.segment, Op::read, 65).requests, high());
-  const Batch batch = bench.engine.submit(low.requests, {.priority = Priority::low});
-  for (std::size_t round = 0; !batch.done(); ++round) {
-    ASSERT_LT(round, 100'000);
-    in_flight[round % 16].wait();
-    in_flight[round % 16] = bench.engine.submit(floods[round % 16].requests, high());
+  // Small requests fill a window's slices, and large ones its bytes.
+  for (const bool large : {false, true}) {
+    const Workbench bench(8 * kMiB);
+    const SpacedPages low(bench.segment, Op::read, 512);
+    const SpacedPages pages(bench.segment, Op::read, 65);
+    const Buffer memory(8 * kMiB);
+    const auto flood = [&] {
+      return large ? bench.segment.read(memory.data(), memory.size(), 0, high())
+                   : bench.engine.submit(pages.requests, high());
+    };
+    std::vector<Batch> in_flight(32);
+    for (Batch& batch : in_flight) batch = flood();
+    const Batch batch = bench.engine.submit(low.requests, {.priority = Priority::low});
+    for (std::size_t round = 0; !batch.done(); ++round) {
+      ASSERT_LT(round, 2000);
+      in_flight[round % in_flight.size()].wait();
+      in_flight[round % in_flight.size()] = flood();
+    }
+    EXPECT_TRUE(low.match(bench.file.contents));
   }
-  EXPECT_TRUE(low.match(bench.file.contents));
 }
 
 TEST(Priorities, ThePoolKeepsRoomForUrgentWorkWhileOtherWorkIsStalled) {
@@ -106,12 +112,12 @@ TEST(Priorities, ThePoolKeepsRoomForUrgentWorkWhileOtherWorkIsStalled) {
   std::vector<FakeMemory> memories;
   for (Batch& batch : stalled) {
     const FakeMemory memory = memories.emplace_back(gpu->allocate(256 * kKiB));
-    // Each thread has a lane of its own, and each lane may take a quarter of the chunks.
+    // Each thread may have a lane of its own, and each lane a quarter of the 16 chunks.
     std::thread([&] {
       batch = segment.read(memory.data, 256 * kKiB, 0, {.priority = Priority::low});
     }).join();
   }
-  EXPECT_TRUE(faults->await_held(7));
+  EXPECT_TRUE(faults->await_held(4));
 
   const FakeMemory urgent = gpu->allocate(kMiB);
   EXPECT_TRUE(segment.read(urgent.data, kMiB, 3 * kMiB, high()).done_within(kPatience));

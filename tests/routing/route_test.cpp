@@ -49,6 +49,17 @@ TEST(Rules, AKindOfSegmentHasItsOwnRoute) {
   EXPECT_EQ(bench.segment.info().transport, "faulty");
 }
 
+TEST(Rules, OneThatNoTransportCanServeRefusesOnlyItsOwnRequests) {
+  const RandomFile file(2 * kPage);
+  const Engine engine({.routes = {{.min_size = 2 * kPage, .transports = {"aio"}}}});
+  const Segment segment = engine.open(file.path, Mode::read, {.cache = Cache::use});
+  const Buffer memory(2 * kPage);
+  EXPECT_THAT([&] { segment.read(memory.data(), 2 * kPage, 0).wait(); },
+              Fails(Code::unsupported, "by rule 1 of the routes; aio: "));
+  segment.read(memory.data(), kPage, 0).wait();
+  EXPECT_TRUE(same_bytes(bytes_of(memory).first(kPage), file.at(0, kPage)));
+}
+
 TEST(Rules, ABadOneIsRefusedWithItsNumber) {
   const auto with = [](const RouteRule& rule) {
     return [rule] {

@@ -27,7 +27,7 @@ constexpr VendorLimits kLimits{.threads = 8,
 
 /// The process has 64 bounce buffers, and a batch that needs more than are left hangs for good.
 /// Some are left to the application.
-constexpr std::ptrdiff_t kSlots = 48;
+constexpr std::size_t kSlots = 48;
 
 void set_result(Operation& operation, ssize_t result) {
   operation.result = result >= 0 ? result : -EIO;
@@ -100,9 +100,9 @@ class CufileVendor final : public Vendor {
   std::string_view platform() const override { return "cuda"; }
   VendorLimits limits() const override { return kLimits; }
 
-  std::counting_semaphore<>& slots() override {
-    static std::counting_semaphore<> slots(kSlots);
-    return slots;
+  Slots& slots() override {
+    static auto* const slots = new Slots(kSlots);  // Threads may outlast static objects at exit.
+    return *slots;
   }
 
   std::optional<std::string> rules_out_direct() const override {

@@ -52,21 +52,15 @@ void Mover::move(std::span<Slice* const> slices) {
 }
 
 std::size_t Mover::move_some(std::span<Operation> operations) {
-  std::counting_semaphore<>& slots = vendor_.slots();
-  // Only the first slot is waited for, so no thread waits while it holds one.
-  slots.acquire();
-  const auto is_small = [&](std::size_t index) {
-    return operations[index].length <= limits_.entry_bytes;
-  };
-  std::size_t count = 1;
-  while (count < std::min(operations.size(), limits_.batch_entries) && is_small(0) &&
-         is_small(count) && slots.try_acquire()) {
-    ++count;
-  }
+  std::size_t small = 0;
+  while (small < std::min(operations.size(), limits_.batch_entries) &&
+         operations[small].length <= limits_.entry_bytes)
+    ++small;
+  const std::size_t count = vendor_.slots().take(std::max<std::size_t>(small, 1));
   if (count == 1 || !move_as_batch(operations.first(count))) {
     for (Operation& operation : operations.first(count)) vendor_.move(operation);
   }
-  slots.release(static_cast<std::ptrdiff_t>(count));
+  vendor_.slots().give_back(count);
   return count;
 }
 

@@ -7,12 +7,12 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <semaphore>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "headrace/transport.hpp"
+#include "transport/direct_storage/slots.hpp"
 
 namespace headrace::detail {
 
@@ -69,7 +69,7 @@ class Vendor {
   virtual VendorLimits limits() const = 0;
 
   /// One for each operation that may be in flight in the whole process.
-  virtual std::counting_semaphore<>& slots() = 0;
+  virtual Slots& slots() = 0;
 
   /// Why this machine has no direct path at all, if that is plain without the library.
   virtual std::optional<std::string> rules_out_direct() const = 0;
