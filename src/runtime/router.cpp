@@ -47,9 +47,9 @@ const Route& Router::route(const Domain& domain, const Band& band) {
 }
 
 const Route& Router::main_route() const {
-  for (auto route = host_routes_.rbegin(); route != host_routes_.rend(); ++route) {
-    if (!route->steps.empty()) return *route;
-  }
+  const auto served = std::find_if(host_routes_.rbegin(), host_routes_.rend(),
+                                   [](const Route& route) { return !route.steps.empty(); });
+  if (served != host_routes_.rend()) return *served;
   throw Error(Code::unsupported, host_routes_.back().why_none);
 }
 
