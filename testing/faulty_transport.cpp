@@ -158,7 +158,7 @@ class FaultyChannel final : public Channel {
 }  // namespace
 
 FaultyTransport::FaultyTransport(std::shared_ptr<Transport> inner, const Faults& faults)
-    : inner_(std::move(inner)), rules_(std::make_shared<FaultRules>(faults)) {}
+    : ForwardingTransport(std::move(inner)), rules_(std::make_shared<FaultRules>(faults)) {}
 
 void FaultyTransport::fail(int system_errno, Extent extent) { rules_->fail(system_errno, extent); }
 void FaultyTransport::heal() { rules_->heal(); }
@@ -167,14 +167,8 @@ void FaultyTransport::release() { rules_->release(); }
 bool FaultyTransport::await_held(std::size_t count) const { return rules_->await_held(count); }
 std::vector<SeenSlice> FaultyTransport::seen() const { return rules_->seen(); }
 
-std::optional<Obstacle> FaultyTransport::probe() const { return inner_->probe(); }
-
-std::optional<std::string> FaultyTransport::declines(const SegmentFacts& segment) const {
-  return inner_->declines(segment);
-}
-
 std::unique_ptr<Channel> FaultyTransport::open_channel(const ChannelOptions& options) {
-  return std::make_unique<FaultyChannel>(inner_->open_channel(options), rules_);
+  return std::make_unique<FaultyChannel>(ForwardingTransport::open_channel(options), rules_);
 }
 
 }  // namespace headrace::testing

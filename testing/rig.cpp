@@ -3,6 +3,8 @@
 #include <cstring>
 #include <random>
 
+#include "headrace/testing/forwarding_transport.hpp"
+
 namespace headrace::testing {
 namespace {
 
@@ -12,33 +14,17 @@ constexpr std::uint64_t kSegmentBytes = kMiB + 192 * kKiB;
 constexpr std::uint64_t kNoiseShifts = 65521;
 
 /// Passes everything on, and keeps the facts that it is shown.
-class Witness final : public Transport {
+class Witness final : public ForwardingTransport {
  public:
   Witness(std::shared_ptr<Transport> inner, std::shared_ptr<SegmentFacts> facts)
-      : inner_(std::move(inner)), facts_(std::move(facts)) {}
+      : ForwardingTransport(std::move(inner)), facts_(std::move(facts)) {}
 
-  std::string_view name() const override { return inner_->name(); }
-  std::optional<Obstacle> probe() const override { return inner_->probe(); }
   std::optional<std::string> declines(const SegmentFacts& segment) const override {
     *facts_ = segment;
-    return inner_->declines(segment);
-  }
-  std::unique_ptr<Channel> open_channel(const ChannelOptions& options) override {
-    return inner_->open_channel(options);
-  }
-  void forget(const SegmentFacts& segment) noexcept override { inner_->forget(segment); }
-  std::uint32_t alignment() const override { return inner_->alignment(); }
-  bool registers_memory() const override { return inner_->registers_memory(); }
-  std::string_view platform() const override { return inner_->platform(); }
-  DirectPath examine(const SegmentFacts& segment, int device, bool thorough) override {
-    return inner_->examine(segment, device, thorough);
-  }
-  std::shared_ptr<void> register_memory(std::span<std::byte> memory) override {
-    return inner_->register_memory(memory);
+    return ForwardingTransport::declines(segment);
   }
 
  private:
-  std::shared_ptr<Transport> inner_;
   std::shared_ptr<SegmentFacts> facts_;
 };
 

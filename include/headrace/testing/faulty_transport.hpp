@@ -7,7 +7,7 @@
 #include <memory>
 #include <vector>
 
-#include "headrace/transport.hpp"
+#include "headrace/testing/forwarding_transport.hpp"
 
 namespace headrace::testing {
 
@@ -43,7 +43,7 @@ struct SeenSlice {
 /// A transport named "faulty" that passes slices to another, with faults. Any thread may call it.
 ///
 /// The runtime copies cached data without a transport, so open files with `Cache::bypass`.
-class FaultyTransport final : public Transport {
+class FaultyTransport final : public ForwardingTransport {
  public:
   explicit FaultyTransport(std::shared_ptr<Transport> inner, const Faults& faults = {});
 
@@ -65,22 +65,9 @@ class FaultyTransport final : public Transport {
   std::vector<SeenSlice> seen() const;
 
   std::string_view name() const override { return "faulty"; }
-  std::optional<Obstacle> probe() const override;
-  std::optional<std::string> declines(const SegmentFacts& segment) const override;
   std::unique_ptr<Channel> open_channel(const ChannelOptions& options) override;
-  void forget(const SegmentFacts& segment) noexcept override { inner_->forget(segment); }
-  std::uint32_t alignment() const override { return inner_->alignment(); }
-  bool registers_memory() const override { return inner_->registers_memory(); }
-  std::string_view platform() const override { return inner_->platform(); }
-  DirectPath examine(const SegmentFacts& segment, int device, bool thorough) override {
-    return inner_->examine(segment, device, thorough);
-  }
-  std::shared_ptr<void> register_memory(std::span<std::byte> memory) override {
-    return inner_->register_memory(memory);
-  }
 
  private:
-  std::shared_ptr<Transport> inner_;
   std::shared_ptr<FaultRules> rules_;
 };
 
