@@ -17,7 +17,7 @@ void check_discard(detail::OpenSegment& segment, std::uint64_t offset, std::uint
   const detail::StorageFacts& facts = segment.facts();
   const detail::Action action(facts.name,
                               fmt::format("discard {} bytes at offset {}", length, offset));
-  if (const std::uint64_t size = segment.current_size(); offset > size || length > size - offset) {
+  if (const std::uint64_t size = segment.current_size(); !detail::fits(offset, length, size)) {
     action.refuse(Code::out_of_range, fmt::format("its size is {} bytes", size));
   }
   if (segment.strict_alignment() && length != 0 &&

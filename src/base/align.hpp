@@ -22,4 +22,9 @@ inline std::uintptr_t address_of(const void* pointer) {
   return reinterpret_cast<std::uintptr_t>(pointer);
 }
 
+/// Whether a range lies within the first `size` bytes. It cannot overflow.
+constexpr bool fits(std::uint64_t offset, std::uint64_t length, std::uint64_t size) {
+  return offset <= size && length <= size - offset;
+}
+
 }  // namespace headrace::detail

@@ -19,10 +19,6 @@ namespace {
 
 constexpr std::size_t kMaxRequests = std::numeric_limits<std::uint32_t>::max();
 
-bool fits(std::uint64_t offset, std::uint64_t length, std::uint64_t size) {
-  return offset <= size && length <= size - offset;
-}
-
 [[noreturn]] void refuse(Code code, const OpenSegment& segment, std::string_view why) {
   throw Error(code, fmt::format("{}: {}", segment.facts().name, why));
 }
